@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test chaos bench redis
+.PHONY: demo test test-live chaos bench redis
 
 demo: $(VENV)/.installed redis
 	@$(BIN)/python examples/research/demo.py
@@ -14,6 +14,10 @@ test: $(VENV)/.installed-dev redis
 	$(BIN)/lint-imports
 	@sh scripts/install-test-tools.sh $(VENV)
 	$(BIN)/pytest -n 2
+
+test-live: $(VENV)/.installed-dev redis
+	@sh scripts/install-live-model.sh $(VENV)
+	$(BIN)/pytest tests/live
 
 chaos: $(VENV)/.installed-dev redis
 	$(BIN)/python -m tests.chaos $(CHAOS)
