@@ -127,7 +127,10 @@ class Session:
             if isinstance(llm, CodeRef):
                 continue
             if variable := (settings := llm_settings(llm, environment)).missing_key(environment):
-                raise BadInput(f"{settings.route} needs a key. Set {variable}, here or in {project / '.env'}.")
+                raise BadInput(
+                    f"{settings.route} needs a key. Set {variable}, here or in {project / '.env'}, "
+                    "or submit with another --model."
+                )
 
     async def submit(self, definition: Definition, run: str, inputs: dict[str, Any], project: Path) -> bool:
         """Whether the run is new. `inputs` are those that `Definition.checked_inputs` gave."""

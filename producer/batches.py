@@ -1,4 +1,4 @@
-"""What the commands do for a batch: check its rows, and print its runs as they end."""
+"""What the commands do for a batch: start, follow or cancel it, and print its runs as they end."""
 
 import asyncio
 import json
@@ -6,72 +6,39 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 from crewq.batches import DEFAULT_MAX_ACTIVE, Batch, Start, row_id
-from crewq.errors import InvalidCrew, Problem, RedisUnavailable
+from crewq.errors import RedisUnavailable
 from crewq.history import Replay
 from crewq.placeholders import possible_names
 from crewq.session import Session
 from crewq.state import RunStatus, Usage
 from producer import terminal
 from producer.archives.mirror import Mirror
-from producer.commands.common import place_of
+from producer.loading.batch_inputs import BatchInputs
 from producer.loading.crews import LoadedCrew
-from producer.loading.rows import read_rows
-from producer.loading.text_files import file_error, shown
-from producer.output_files import write_output_file
+from producer.local_project import LocalProject
 from producer.views.batch_progress import BatchProgress
 from producer.views.runs import unserved_notice
 from producer.views.words import counted, spent
-from producer.waiting import Place
 
-_MOST_PROBLEMS = 20
-
-
-class Rows:
-    """Making it checks every row. Iterating reads the file again, so that no row is held in memory."""
-
-    def __init__(self, crew: LoadedCrew, path: Path, shared: dict[str, Any], batch: str) -> None:
-        self._crew, self._path, self._shared, self._batch = crew, path, shared, batch
-        problems: list[Problem] = []
-        self.count = sum(1 for _ in self._checked(problems))
-        if problems:
-            raise InvalidCrew(problems)
-        if not self.count:
-            raise file_error(path, "has no rows. Give one JSON object a line, or a CSV header and rows under it")
-
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        problems: list[Problem] = []
-        for inputs in self._checked(problems):
-            if problems:
-                break
-            yield inputs
-        if problems:
-            raise InvalidCrew(problems)
-
-    def _checked(self, problems: list[Problem]) -> Iterator[dict[str, Any]]:
-        crew, definition = self._crew, self._crew.definition
-        needed = definition.missing_inputs({**definition.crew.inputs, **self._shared})
-        # Callbacks may make the crew's inputs out of any columns.
-        columns = ((), ()) if definition.crew.before_kickoff_callbacks else (needed, definition.required_inputs)
-        for number, (line, row) in enumerate(read_rows(self._path, *columns), 1):
-            run = row_id(self._batch, number)
-            try:
-                yield definition.checked_inputs({**self._shared, **row}, run, crew.project, crew.protected)
-            except InvalidCrew as error:
-                problems += [Problem(it.path, it.message, f"{shown(self._path)}, line {line}") for it in error.problems]
-                if len(problems) >= _MOST_PROBLEMS:
-                    return
+_MOST_NOTICES = 20
 
 
 async def submit_batch(
-    session: Session, name: str, crew: LoadedCrew, rows: Rows, max_active: int | None, *, detach: bool, as_json: bool
+    session: Session,
+    name: str,
+    crew: LoadedCrew,
+    rows: BatchInputs,
+    max_active: int | None,
+    *,
+    detach: bool,
+    as_json: bool,
 ) -> int:
     tasks = crew.definition.crew.tasks
     for file in [task.output_file for task in tasks if task.output_file and not possible_names(task.output_file)]:
         terminal.notices([f"every row writes the same output_file, {file}. Put {{run_id}} in its name."])
-    printer = _Printer(session, name, rows.count, Place(crew.project, crew.protected), as_json=as_json)
+    printer = _Printer(session, name, rows.count, LocalProject.of_crew(crew), as_json=as_json)
     starts = await printer.batch.submitting(crew.definition, rows, rows.count, crew.project)
     terminal.tell(f"Batch {name} has {counted(rows.count, 'row')}.")
     if not detach:
@@ -91,8 +58,9 @@ async def follow_batch(
 ) -> int:
     """With `resume_with`, a budget that may be empty, rows that failed or were cancelled are resumed."""
     first = row_id(name, 1)
-    place = await place_of(session, first, project) if await session.store.logs.exists(first) else Place(project)
-    printer = _Printer(session, name, count, place, as_json=as_json)
+    has_runs = await session.store.logs.exists(first)
+    local = await LocalProject.of_run(session, first, project) if has_runs else LocalProject(project)
+    printer = _Printer(session, name, count, local, as_json=as_json)
     stopped: tuple[RunStatus, ...] = () if resume_with is None else ("failed", "cancelled")
     starts = printer.batch.resuming(count, stopped, project, **(resume_with or {}))
     return await (printer.start_and_detach(starts) if detach else printer.print_runs(starts, DEFAULT_MAX_ACTIVE))
@@ -122,9 +90,9 @@ def _summary(name: str, count: int, statuses: Counter[str], usage: Usage) -> str
 
 
 class _Printer:
-    def __init__(self, session: Session, name: str, count: int, place: Place, *, as_json: bool) -> None:
+    def __init__(self, session: Session, name: str, count: int, project: LocalProject, *, as_json: bool) -> None:
         self.batch = Batch(session, name, self._on_outage)
-        self._session, self._count, self._place, self._as_json = session, count, place, as_json
+        self._session, self._count, self._project, self._as_json = session, count, project, as_json
         self._statuses: Counter[str] = Counter()
         self._usage = Usage()
         self._told: set[str] = set()
@@ -165,12 +133,12 @@ class _Printer:
     async def _take(self, replay: Replay) -> None:
         self._statuses[replay.state.status] += 1
         self._usage.add(replay.state.usage)
-        if not (project := self._place.project):
+        if not self._project.folder:
             return
         definition = await self._session.definition(replay.record)
         for index, task in enumerate(() if self._session.is_embedded else replay.state.tasks):
             if task.status == "completed":
-                self._tell_once(write_output_file(definition, replay, index, project, self._place.protected))
+                self._tell_once(self._project.write_output_file(definition, replay, index))
         if location := definition.crew.checkpoint.location:
             self._tell_once(await Mirror(self._session.store, replay.record.id, location).update(replay.position))
 
@@ -189,13 +157,13 @@ class _Printer:
                 fleet = await self._session.store.fleet.state()
             except RedisUnavailable:
                 continue
-            for queue in fleet.queues:
-                self._tell_once(unserved_notice(queue.name) if queue.depth and not fleet.serves(queue.name) else None)
+            for queue in fleet.unserved:
+                self._tell_once(unserved_notice(queue.name))
 
     def _on_outage(self, error: RedisUnavailable) -> None:
         self._tell_once(f"{error} The batch waits meanwhile.")
 
     def _tell_once(self, text: str | None) -> None:
-        if text and text not in self._told and len(self._told) < _MOST_PROBLEMS:
+        if text and text not in self._told and len(self._told) < _MOST_NOTICES:
             self._told.add(text)
             self._tell(text)

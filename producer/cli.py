@@ -10,11 +10,11 @@ from crewq.errors import BadInput, CrewqError
 from crewq.text import well_formed
 from crewq.version import VersionFlag
 from producer import terminal
-from producer.commands import branching, checkpoints, fleet, report, reviews, runs, submit
+from producer.commands import branching, checkpoints, crews, fleet, report, reviews, runs, submit
 from producer.commands.common import Redis
 
 app = typer.Typer(pretty_exceptions_enable=False, rich_markup_mode=None, no_args_is_help=True)
-for module in (submit, runs, reviews, fleet, report):
+for module in (crews, submit, runs, reviews, fleet, report):
     app.add_typer(module.app)
 checkpoints.app.add_typer(branching.app)
 app.add_typer(checkpoints.app, name="checkpoint")

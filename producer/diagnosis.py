@@ -92,9 +92,8 @@ def _workers(fleet: FleetState, namespace: str) -> Finding:
 
 
 def _queues(fleet: FleetState) -> Iterator[Finding]:
-    unserved = [queue for queue in fleet.queues if queue.depth and not fleet.serves(queue.name)]
-    for name, depth, oldest in unserved:
+    for name, depth, oldest in fleet.unserved:
         detail = f"No live worker serves '{name}', which has held {counted(depth, 'task')} for {duration(oldest)}."
         yield Finding("queues", "problem", detail, f"Start one with `worker --queue {name}`.")
-    if not unserved:
+    if not fleet.unserved:
         yield Finding("queues", "ok", "No task is in a queue without a worker.")

@@ -3,10 +3,7 @@
 import asyncio
 import shlex
 import time
-from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
 
 from crewq.errors import BadInput, RedisUnavailable
 from crewq.events import Event, EventType
@@ -15,7 +12,7 @@ from crewq.session import Session
 from crewq.state import RunState
 from producer import terminal
 from producer.asking import ask_for_reply
-from producer.output_files import write_output_file
+from producer.local_project import LocalProject
 from producer.views.progress import Progress, showing_progress
 from producer.views.reviews import reply_hint
 from producer.views.runs import unserved_notice
@@ -25,18 +22,10 @@ EXIT_STATUS = {"completed": 0, "failed": 1, "cancelled": 1, "waiting": 3}
 _FLEET_CHECK_SECONDS = 1.0
 
 
-@dataclass(frozen=True)
-class Place:
-    """The waiting producer's own project, if it has one. `protected` names files in it that no output may replace."""
-
-    project: Path | None
-    protected: Collection[str] = ()
-
-
-async def wait_and_report(session: Session, run: str, place: Place, *, as_json: bool, since: int = 0) -> int:
+async def wait_and_report(session: Session, run: str, project: LocalProject, *, as_json: bool, since: int = 0) -> int:
     """Returns the exit status. Progress is shown for the events after `since`."""
     try:
-        state = await _Waiter(session, await session.replay(run), place, since).wait()
+        state = await _Waiter(session, await session.replay(run), project, since).wait()
     except asyncio.CancelledError:
         if not await session.cancel_own(run):
             terminal.tell(f"Detached. The run goes on: `producer watch {shlex.quote(run)}`.")
@@ -74,8 +63,8 @@ def report(run: RunState, *, as_json: bool) -> None:
 
 
 class _Waiter:
-    def __init__(self, session: Session, current: Replay, place: Place, since: int) -> None:
-        self._session, self._place, self._since = session, place, since
+    def __init__(self, session: Session, current: Replay, project: LocalProject, since: int) -> None:
+        self._session, self._project, self._since = session, project, since
         # The log is read again from its start, so that files are written for tasks that have already finished.
         self._replay, self._known = Replay(current.record), current.position
         self._told: set[str] = set()
@@ -84,7 +73,7 @@ class _Waiter:
     async def wait(self) -> RunState:
         self._definition = await self._session.definition(self._replay.record)
         self._mirror = None
-        if self._place.project and (location := self._definition.crew.checkpoint.location):
+        if self._project.folder and (location := self._definition.crew.checkpoint.location):
             from producer.archives.mirror import Mirror
 
             self._mirror = Mirror(self._session.store, self._replay.record.id, location)
@@ -114,7 +103,7 @@ class _Waiter:
             return False
         else:
             try:
-                await self._session.reply(review.run, review.task, *reply, review.review, self._place.project)
+                await self._session.reply(review.run, review.task, *reply, review.review, self._project.folder)
             except BadInput as refusal:
                 terminal.tell(str(refusal))
         return True
@@ -124,8 +113,8 @@ class _Waiter:
             pass
 
     async def _copy(self, progress: Progress, *, is_last: bool = False) -> None:
-        if self._mirror and (problem := await self._mirror.update(self._replay.position, is_last=is_last)):
-            self._tell_once(progress, problem)
+        if self._mirror:
+            self._tell_once(progress, await self._mirror.update(self._replay.position, is_last=is_last))
 
     async def _follow(self, progress: Progress) -> None:
         replay = self._replay
@@ -145,11 +134,7 @@ class _Waiter:
         # An embedded worker has written the file already, and a later task may have changed it since.
         is_ours_to_write = event.is_reused or not self._session.is_embedded
         if event.type == EventType.TASK_COMPLETED and event.task is not None and is_ours_to_write:
-            project, protected = self._place.project, self._place.protected
-            if project and (
-                problem := write_output_file(self._definition, self._replay, event.task, project, protected)
-            ):
-                progress.notice(problem)
+            self._tell_once(progress, self._project.write_output_file(self._definition, self._replay, event.task))
 
     async def _check_queues(self, progress: Progress) -> None:
         if time.monotonic() < self._check_fleet_at:
@@ -159,8 +144,8 @@ class _Waiter:
             for queue in await self._session.unserved_queues(self._replay):
                 self._tell_once(progress, unserved_notice(queue))
 
-    def _tell_once(self, progress: Progress, text: str) -> None:
-        if text not in self._told:
+    def _tell_once(self, progress: Progress, text: str | None) -> None:
+        if text and text not in self._told:
             self._told.add(text)
             progress.notice(text)
 

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -45,6 +46,8 @@ class EmbeddedRedis:
                 path, keeper = note.read(), None
                 if _ping(path) is None:
                     path, keeper = self._start()
+                    # It may outlive this process. If it does not, it must not be left a zombie.
+                    threading.Thread(target=keeper.wait, name="crewq-redis", daemon=True).start()
                     note.truncate(0)
                     note.write(path)
                     note.flush()

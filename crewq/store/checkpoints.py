@@ -21,9 +21,6 @@ class Checkpoints:
         """Newest first."""
         return await self._read([(run, "-inf", "+inf")])
 
-    async def of_runs(self, runs: Sequence[str]) -> list[Checkpoint]:
-        return await self._read([(run, "-inf", "+inf") for run in runs])
-
     async def newest(self, limit: int | None = None) -> list[Checkpoint]:
         ids = await self._redis.call("ZREVRANGE", self._redis.key("checkpoints"), 0, (limit or 0) - 1)
         return await self._read([(run, at, at) for run, at in filter(None, map(split_checkpoint_id, ids))])

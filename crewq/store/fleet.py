@@ -38,6 +38,11 @@ class FleetState:
     def serves(self, queue: str) -> bool:
         return any(queue in worker.queues and not worker.draining for worker in self.workers)
 
+    @property
+    def unserved(self) -> list[QueueInfo]:
+        """The queues that hold tasks which no live worker would take."""
+        return [queue for queue in self.queues if queue.depth and not self.serves(queue.name)]
+
 
 class ModelLimit(NamedTuple):
     requests: int | None

@@ -9,8 +9,8 @@ import typer
 
 from crewq.errors import BadInput
 from producer import terminal
-from producer.commands.checkpoints import CheckpointId, LocationFlag, archive_at, location_in
-from producer.commands.common import Detach, Inputs, Json, Project, Redis, in_session, place_of, require_fleet
+from producer.commands.checkpoints import CheckpointId, LocationFlag, archive_at, location_in, newest_by_default
+from producer.commands.common import Detach, Inputs, Json, Project, Redis, in_session, require_fleet
 
 if TYPE_CHECKING:
     from crewq.session import Session
@@ -26,7 +26,7 @@ MaxSeconds = Annotated[float | None, typer.Option(metavar="SECONDS", help="A new
 @app.command(epilog="Example: producer checkpoint resume order-17 --max-tokens 500000")
 def resume(
     context: typer.Context,
-    name: Annotated[str | None, typer.Argument(metavar="[ID|RUN]", help="By default, the newest checkpoint.")] = None,
+    name: Annotated[str | None, newest_by_default("ID|RUN")] = None,
     crew: Annotated[str | None, typer.Option("--crew", metavar="CREW", help="For a checkpoint of CrewAI's.")] = None,
     max_tokens: MaxTokens = None,
     max_cost: MaxCost = None,
@@ -146,9 +146,10 @@ async def _see_through(
     detach: bool,
     as_json: bool,
 ) -> int:
-    from producer.waiting import Place, report_detached, wait_and_report
+    from producer.local_project import LocalProject
+    from producer.waiting import report_detached, wait_and_report
 
     if detach:
         return await report_detached(session, run, as_json=as_json)
-    place = Place(crew.project, crew.protected) if crew else await place_of(session, run, project)
-    return await wait_and_report(session, run, place, as_json=as_json, since=since)
+    local = LocalProject.of_crew(crew) if crew else await LocalProject.of_run(session, run, project)
+    return await wait_and_report(session, run, local, as_json=as_json, since=since)

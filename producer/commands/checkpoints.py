@@ -11,6 +11,7 @@ import typer
 from crewq.errors import BadInput
 from producer import terminal
 from producer.commands.common import Json, Limit, Project, Redis, RunId, in_session, use_redis
+from producer.commands.completion import complete_run
 
 if TYPE_CHECKING:
     from crewq.locations import Location
@@ -21,8 +22,16 @@ app = typer.Typer(rich_markup_mode=None)
 _LOCATION_HELP = "A Redis URL, a folder of JSON files or a SQLite .db. By default, the current Redis."
 _CHECKPOINTS_SHOWN = 50
 LocationFlag = Annotated[str | None, typer.Option("--location", metavar="L", help=_LOCATION_HELP)]
-CheckpointId = Annotated[str, typer.Argument(metavar="ID", help="A checkpoint, or a run for its newest.")]
-OnlyRun = Annotated[str | None, typer.Option("--run", metavar="RUN", help="Only this run's checkpoints.")]
+CheckpointId = Annotated[
+    str, typer.Argument(metavar="ID", help="A checkpoint, or a run for its newest.", autocompletion=complete_run)
+]
+OnlyRun = Annotated[
+    str | None, typer.Option("--run", metavar="RUN", help="Only this run's checkpoints.", autocompletion=complete_run)
+]
+
+
+def newest_by_default(metavar: str) -> object:
+    return typer.Argument(metavar=metavar, help="By default, the newest checkpoint.", autocompletion=complete_run)
 
 
 def archive_at(context: typer.Context, location: str | None) -> Location | None:
@@ -75,7 +84,7 @@ def checkpoint(
 @app.command("list", epilog="Example: producer checkpoint list --run order-17")
 def list_checkpoints(
     context: typer.Context,
-    place: Annotated[str | None, typer.Argument(metavar="[L]", help=_LOCATION_HELP)] = None,
+    place: Annotated[str | None, typer.Argument(metavar="L", help=_LOCATION_HELP)] = None,
     run: OnlyRun = None,
     limit: Limit = None,
     location: LocationFlag = None,
@@ -104,7 +113,7 @@ def list_checkpoints(
 @app.command(epilog="Example: producer checkpoint info order-17@9")
 def info(
     context: typer.Context,
-    name: Annotated[str | None, typer.Argument(metavar="[ID|L]", help="By default, the newest checkpoint.")] = None,
+    name: Annotated[str | None, newest_by_default("ID|L")] = None,
     location: LocationFlag = None,
     as_json: Json = False,
     redis: Redis = None,

@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
+from crewq.errors import BadInput
+from producer.commands.completion import complete_run
+
 if TYPE_CHECKING:
     from crewq.session import Session
-    from producer.waiting import Place
+    from crewq.spec.llm import LlmSpec
 
 
 def use_redis(url: str | None) -> None:
@@ -25,7 +28,7 @@ Redis = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Limit = Annotated[int | None, typer.Option(min=1, metavar="N", help="List at most this many.")]
-RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
+RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.", autocompletion=complete_run)]
 CrewName = Annotated[
     str, typer.Argument(metavar="CREW", help="A crew file, a project's folder, or package.crew:MyCrew.")
 ]
@@ -55,18 +58,16 @@ def in_session(action: Callable[[Session], Awaitable[int | None]], *, only_looks
 
 
 def require_fleet(flag: str) -> None:
-    from crewq.errors import BadInput
-
     if not os.environ.get("CREWQ_REDIS_URL"):
         raise BadInput(f"{flag} needs a fleet, since an embedded run stops with its command. Set CREWQ_REDIS_URL.")
 
 
-async def place_of(session: Session, run: str, project: Path | None) -> Place:
-    """Where a command that was given no crew file puts a run's files: never in a folder that is not a project."""
-    from producer.loading.crews import holds_a_crew
-    from producer.waiting import Place
+def checked_model(name: str) -> LlmSpec:
+    from pydantic import ValidationError
 
-    if project is None:
-        folder = session.project_of((await session.store.logs.record(run)).definition)
-        project = folder if session.is_embedded or holds_a_crew(folder) else None
-    return Place(project)
+    from crewq.spec.llm import LlmSpec
+
+    try:
+        return LlmSpec(model=name)
+    except ValidationError:
+        raise BadInput(f"'{name}' is not a model's name. Write it as provider/model, with no spaces.") from None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from producer import terminal
-from producer.commands.common import Json, Limit, Redis, in_session
+from producer.commands.common import Json, Limit, Redis, checked_model, in_session
 
 if TYPE_CHECKING:
     from crewq.session import Session
@@ -29,16 +29,15 @@ def workers(limit: Limit = None, as_json: Json = False, redis: Redis = None) -> 
             terminal.show(workers_table(fleet.workers[:limit]))
         else:
             terminal.tell("No worker is live.")
-        for queue in fleet.queues:
-            if queue.depth and not fleet.serves(queue.name):
-                terminal.tell(unserved_notice(queue.name))
+        for queue in fleet.unserved:
+            terminal.tell(unserved_notice(queue.name))
 
     in_session(show, only_looks=True)
 
 
 @app.command(epilog="Example: producer doctor --redis redis://localhost:6379/0")
 def doctor(as_json: Json = False, redis: Redis = None) -> None:
-    """Check that Redis is set up to keep runs, and that workers serve every queue. Exits 1 on a problem."""
+    """Check that Redis will keep runs, and that workers serve them. Exits 1 on a problem."""
     from producer.diagnosis import diagnose
 
     async def show(session: Session) -> int:
@@ -76,7 +75,7 @@ def limits(
         raise BadInput("--clear removes both limits. Leave out either it, or --rpm and --tpm.")
     if max(rpm or 0, tpm or 0) > _LARGEST_LIMIT:
         raise BadInput(f"A limit is at most {_LARGEST_LIMIT:,}. For none, use --clear.")
-    route = None if model is None else _route(model)
+    route = None if model is None else checked_model(model).route
 
     async def show(session: Session) -> None:
         fleet = session.store.fleet
@@ -98,16 +97,3 @@ def limits(
             terminal.tell(f"{route} has no limit." if route else "No model has a limit.")
 
     in_session(show, only_looks=not changes)
-
-
-def _route(model: str) -> str:
-    """The name that workers look a model's limits up under."""
-    from pydantic import ValidationError
-
-    from crewq.errors import BadInput
-    from crewq.spec.llm import LlmSpec
-
-    try:
-        return LlmSpec(model=model).route
-    except ValidationError:
-        raise BadInput(f"'{model}' is not a model's name. Write it as provider/model, with no spaces.") from None

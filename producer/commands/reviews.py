@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from producer import terminal
-from producer.commands.common import Json, Limit, Project, Redis, RunId, in_session, place_of
+from producer.commands.common import Json, Limit, Project, Redis, RunId, in_session
 
 if TYPE_CHECKING:
     from crewq.session import Session
@@ -17,7 +17,7 @@ app = typer.Typer()
 
 @app.command(epilog="Example: producer inbox --json")
 def inbox(limit: Limit = None, as_json: Json = False, redis: Redis = None) -> None:
-    """List the drafts and questions that wait for a person, oldest first."""
+    """List the drafts and questions that wait for a person. The oldest is first."""
     from producer.views.reviews import reply_hint, review_text
 
     async def show(session: Session) -> None:
@@ -54,10 +54,11 @@ def reply(
         since = (await session.replay(run)).position
         await session.reply(run, task, action, text, review, project)
         if session.is_embedded:
+            from producer.local_project import LocalProject
             from producer.waiting import wait_and_report
 
-            place = await place_of(session, run, project)
-            return await wait_and_report(session, run, place, as_json=as_json, since=since)
+            local = await LocalProject.of_run(session, run, project)
+            return await wait_and_report(session, run, local, as_json=as_json, since=since)
         terminal.tell(f"Task '{task}' has your reply, and is queued.")
         if as_json:
             terminal.result_json((await session.replay(run)).state.to_json())

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from producer import terminal
-from producer.commands.common import Json, Limit, Project, Redis, RunId, in_session, place_of
+from producer.commands.common import Json, Limit, Project, Redis, RunId, in_session
 
 if TYPE_CHECKING:
     from crewq.session import Session
@@ -46,6 +46,7 @@ def status(run: RunId, as_json: Json = False, redis: Redis = None) -> None:
 @app.command(epilog="Example: producer watch order-17")
 def watch(run: RunId, project: Project = None, as_json: Json = False, redis: Redis = None) -> None:
     """Follow a run, or a batch, until it ends or needs a person."""
+    from producer.local_project import LocalProject
     from producer.waiting import wait_and_report
 
     async def wait(session: Session) -> int:
@@ -53,7 +54,7 @@ def watch(run: RunId, project: Project = None, as_json: Json = False, redis: Red
             from producer.batches import follow_batch
 
             return await follow_batch(session, run, rows, project, as_json=as_json)
-        return await wait_and_report(session, run, await place_of(session, run, project), as_json=as_json)
+        return await wait_and_report(session, run, await LocalProject.of_run(session, run, project), as_json=as_json)
 
     in_session(wait, only_looks=True)
 
@@ -86,7 +87,7 @@ def log(
     as_json: Json = False,
     redis: Redis = None,
 ) -> None:
-    """Show every step of a run: each draft, each verdict and each tool call."""
+    """Show each draft, verdict and tool call of a run."""
     from producer.views.log import print_log
 
     async def show(session: Session) -> None:

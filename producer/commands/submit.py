@@ -1,9 +1,9 @@
-"""Commands that take a crew."""
+"""The command that starts runs."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -38,7 +38,8 @@ def submit(
     from crewq.session import checked_run_id
     from producer.loading.crews import load_crew
     from producer.loading.inputs import asked_inputs, given_inputs
-    from producer.waiting import Place, report_detached, wait_and_report
+    from producer.local_project import LocalProject
+    from producer.waiting import report_detached, wait_and_report
 
     if detach:
         require_fleet("--detach")
@@ -47,9 +48,10 @@ def submit(
     run, given, loaded = checked_run_id(id), given_inputs(inputs, inputs_file), load_crew(crew, model)
     terminal.notices(loaded.notices)
     if each:
-        from producer.batches import Rows, submit_batch
+        from producer.batches import submit_batch
+        from producer.loading.batch_inputs import BatchInputs
 
-        rows = Rows(loaded, each, given, run)
+        rows = BatchInputs(loaded, each, given, run)
         in_session(lambda session: submit_batch(session, run, loaded, rows, max_active, detach=detach, as_json=as_json))
     checked = loaded.checked_inputs(given | asked_inputs(loaded.definition, given), run)
 
@@ -58,46 +60,6 @@ def submit(
         terminal.tell(f"Run {run} started." if is_new else f"Run {run} exists already, and is not started again.")
         if detach:
             return await report_detached(session, run, as_json=as_json)
-        return await wait_and_report(session, run, Place(loaded.project, loaded.protected), as_json=as_json)
+        return await wait_and_report(session, run, LocalProject.of_crew(loaded), as_json=as_json)
 
     in_session(start)
-
-
-@app.command(epilog="Example: producer validate crew.json --graph mermaid")
-def validate(
-    crew: CrewName,
-    graph: Annotated[Literal["text", "mermaid"], typer.Option(help="How to show the graph.")] = "text",
-    as_json: Json = False,
-    redis: Redis = None,
-) -> None:
-    """Check a crew and show its graph. A crew file's code is not run."""
-    from producer.loading.crews import load_crew
-    from producer.views.graph import graph_json, graph_mermaid, graph_text
-    from producer.views.words import counted
-
-    loaded = load_crew(crew)
-    terminal.notices(loaded.notices)
-    definition = loaded.definition
-    needed = definition.missing_inputs(definition.crew.inputs)
-    if as_json:
-        notices = list(map(str, loaded.notices))
-        terminal.result_json({**graph_json(definition), "required_inputs": needed, "notices": notices})
-        return
-    needs = f", and needs the inputs {', '.join(needed)}" if needed else ""
-    terminal.tell(
-        f"The crew '{definition.crew.name}' is valid. It has {counted(len(definition.crew.tasks), 'task')}{needs}."
-    )
-    terminal.result(graph_mermaid(definition) if graph == "mermaid" else graph_text(definition))
-
-
-@app.command(epilog="Example: producer schema > crew.schema.json")
-def schema(
-    agent: Annotated[bool, typer.Option("--agent", help="The schema of a file in agents/.")] = False,
-    as_json: Json = False,
-) -> None:
-    """Print the JSON Schema of a crew file, for editors."""
-    import json
-
-    from crewq.spec.editor_schema import editor_schema
-
-    terminal.result(json.dumps(editor_schema(of_agent=agent), indent=None if as_json else 2))

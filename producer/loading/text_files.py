@@ -22,9 +22,9 @@ class _DuplicateKey(Exception):
 
 
 def shown(path: Path) -> str:
-    """The path as the user would type it here."""
+    """The path as the user would type it here. A lone dot would get lost in a sentence."""
     relative = os.path.relpath(path)
-    return str(path) if relative.startswith("..") else relative
+    return str(path.resolve()) if relative == "." or relative.startswith("..") else relative
 
 
 def file_error(path: Path, message: str, place: str = "") -> InvalidCrew:

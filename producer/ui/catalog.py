@@ -67,7 +67,7 @@ class Catalog:
     async def poll(self, open_runs: Iterable[str]) -> None:
         """Notices new runs, and those that have moved. An archive is read again only when the user asks."""
         if not self.is_archive:
-            active = {run.id for run in self.runs.values() if run.status in ("running", "waiting")}
+            active = {run.id for run in self.runs.values() if run.is_active}
             newest = await self._location.runs(PAGE)
             self.has_more |= len(newest) == PAGE and not any(run.id in self.runs for run in newest)
             await self._add(newest)

@@ -63,7 +63,7 @@ class Control:
             return await self.fork(selection, changes, "The run went on from here, so resuming starts a new run.")
         if run.status == "completed":
             raise BadInput(f"Run {run.id} has completed. Fork it to run any of it again.")
-        if run.status in ("running", "waiting") and self._catalog.is_in_redis(run.id):
+        if run.is_active and self._catalog.is_in_redis(run.id):
             raise BadInput(f"Run {run.id} has not stopped: it is {run.status}.")
         left = counted(sum(not task.is_finished for task in run.tasks), "task")
         if not await self._ask(Confirmation(f"Resume {run.id}?", Text(f"Finished work is kept, with {left} to go."))):
@@ -94,7 +94,7 @@ class Control:
 
     async def cancel(self, selection: Selection) -> str | None:
         run = (await self._live(selection)).state
-        if run.status not in ("running", "waiting"):
+        if not run.is_active:
             raise BadInput(f"Run {run.id} has already ended: it is {run.status}.")
         effect = Text("Calls in flight are aborted. Finished work is kept, and the run can be resumed.")
         if not await self._ask(Confirmation(f"Cancel {run.id}?", effect)):

@@ -1,0 +1,69 @@
+"""Commands for writing a crew, which run nothing."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from producer import terminal
+from producer.commands.common import CrewName, Json, Redis, checked_model
+
+app = typer.Typer()
+
+
+@app.command(epilog="Example: producer init my-crew --model anthropic/claude-haiku-4-5")
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it. No file is replaced.")] = Path(),
+    model: Annotated[str, typer.Option("--model", metavar="M", help="The agents' model.")] = "openai/gpt-4o-mini",
+    as_json: Json = False,
+) -> None:
+    """Write a small project that is ready to run."""
+    from producer.scaffolding import next_steps, write_project
+
+    scaffold = write_project(folder, llm := checked_model(model))
+    if as_json:
+        terminal.result_json({"folder": str(folder.resolve()), "files": scaffold.written})
+    terminal.tell(f"Wrote {', '.join(scaffold.written)}.")
+    if ".gitignore" in scaffold.kept:
+        terminal.notices(["your .gitignore is kept as it was. Make sure that it lists .env."])
+    terminal.tell("\n  ".join(["Next:", *next_steps(folder, llm)]))
+
+
+@app.command(epilog="Example: producer validate crew.json --graph mermaid")
+def validate(
+    crew: CrewName,
+    graph: Annotated[Literal["text", "mermaid"], typer.Option(help="How to show the graph.")] = "text",
+    as_json: Json = False,
+    redis: Redis = None,
+) -> None:
+    """Check a crew and show its graph. A crew file's code is not run."""
+    from producer.loading.crews import load_crew
+    from producer.views.graph import graph_json, graph_mermaid, graph_text
+    from producer.views.words import counted
+
+    loaded = load_crew(crew)
+    terminal.notices(loaded.notices)
+    definition = loaded.definition
+    needed = definition.missing_inputs(definition.crew.inputs)
+    if as_json:
+        notices = list(map(str, loaded.notices))
+        terminal.result_json({**graph_json(definition), "required_inputs": needed, "notices": notices})
+        return
+    needs = f", and needs the inputs {', '.join(needed)}" if needed else ""
+    terminal.tell(
+        f"The crew '{definition.crew.name}' is valid. It has {counted(len(definition.crew.tasks), 'task')}{needs}."
+    )
+    terminal.result(graph_mermaid(definition) if graph == "mermaid" else graph_text(definition))
+
+
+@app.command(epilog="Example: producer schema > crew.schema.json")
+def schema(
+    agent: Annotated[bool, typer.Option("--agent", help="The schema of a file in agents/.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Print the JSON Schema of a crew file, for editors."""
+    import json
+
+    from crewq.spec.editor_schema import editor_schema
+
+    terminal.result(json.dumps(editor_schema(of_agent=agent), indent=None if as_json else 2))

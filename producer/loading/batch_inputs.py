@@ -1,0 +1,49 @@
+"""The inputs of each run of a batch: its rows, checked against the crew."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from crewq.batches import row_id
+from crewq.errors import InvalidCrew, Problem
+from producer.loading.crews import LoadedCrew
+from producer.loading.rows import read_rows
+from producer.loading.text_files import file_error, shown
+
+_MOST_PROBLEMS = 20
+
+
+class BatchInputs:
+    """Making it checks every row. Iterating reads the file again, so that no row is held in memory."""
+
+    def __init__(self, crew: LoadedCrew, path: Path, shared: dict[str, Any], batch: str) -> None:
+        self._crew, self._path, self._shared, self._batch = crew, path, shared, batch
+        problems: list[Problem] = []
+        self.count = sum(1 for _ in self._checked(problems))
+        if problems:
+            raise InvalidCrew(problems)
+        if not self.count:
+            raise file_error(path, "has no rows. Give one JSON object a line, or a CSV header and rows under it")
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        problems: list[Problem] = []
+        for inputs in self._checked(problems):
+            if problems:
+                break
+            yield inputs
+        if problems:
+            raise InvalidCrew(problems)
+
+    def _checked(self, problems: list[Problem]) -> Iterator[dict[str, Any]]:
+        crew, definition = self._crew, self._crew.definition
+        needed = definition.missing_inputs({**definition.crew.inputs, **self._shared})
+        # Callbacks may make the crew's inputs out of any columns.
+        columns = ((), ()) if definition.crew.before_kickoff_callbacks else (needed, definition.required_inputs)
+        for number, (line, row) in enumerate(read_rows(self._path, *columns), 1):
+            run = row_id(self._batch, number)
+            try:
+                yield definition.checked_inputs({**self._shared, **row}, run, crew.project, crew.protected)
+            except InvalidCrew as error:
+                problems += [Problem(it.path, it.message, f"{shown(self._path)}, line {line}") for it in error.problems]
+                if len(problems) >= _MOST_PROBLEMS:
+                    return

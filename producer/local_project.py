@@ -1,0 +1,45 @@
+"""The project of a producer that waits for a run, under which it writes the run's output files."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from crewq.definition import Definition
+from crewq.history import Replay
+from crewq.placeholders import RUN_ID, fill
+from crewq.project_files import write_output
+from crewq.session import Session
+from producer.loading.crews import LoadedCrew, holds_a_crew
+
+
+@dataclass(frozen=True)
+class LocalProject:
+    """`folder` is None if the producer has no project. `protected` names files in it that no output may replace."""
+
+    folder: Path | None
+    protected: Collection[str] = ()
+
+    @classmethod
+    def of_crew(cls, crew: LoadedCrew) -> "LocalProject":
+        return cls(crew.project, crew.protected)
+
+    @classmethod
+    async def of_run(cls, session: Session, run: str, folder: Path | None) -> "LocalProject":
+        """For a command that was given no crew. Unless it names a `folder`, that is never one that is not a project."""
+        if folder is None:
+            found = session.project_of((await session.store.logs.record(run)).definition)
+            folder = found if session.is_embedded or holds_a_crew(found) else None
+        return cls(folder)
+
+    def write_output_file(self, definition: Definition, replay: Replay, task: int) -> str | None:
+        """For a completed task. Returns what went wrong, which costs the run nothing, since Redis has the output."""
+        tasks = definition.crew.tasks
+        if self.folder is None or task >= len(tasks) or not (spec := tasks[task]).output_file:
+            return None
+        relative = fill(spec.output_file, {RUN_ID: replay.record.id, **replay.state.inputs})
+        guarded = {*self.protected, *definition.code_roots}
+        try:
+            write_output(self.folder, relative, replay.nodes[task].raw or "", guarded, spec.create_directory)
+        except ValueError as error:
+            return f"The output_file of '{spec.name}' was not written here: {error}."
+        return None
