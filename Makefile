@@ -2,7 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-live chaos bench redis
+.DELETE_ON_ERROR:
+.PHONY: demo test test-lowest test-live test-installs chaos bench redis
 
 demo: $(VENV)/.installed redis
 	@$(BIN)/python examples/research/demo.py
@@ -13,11 +14,17 @@ test: $(VENV)/.installed-dev redis
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	@sh scripts/install-test-tools.sh $(VENV)
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 $(TESTS)
+
+test-lowest: .venv-lowest/floors.txt
+	$(MAKE) test VENV=$(<D) PIP_OPTIONS='--constraint $<'
 
 test-live: $(VENV)/.installed-dev redis
 	@sh scripts/install-live-model.sh $(VENV)
 	$(BIN)/pytest tests/live
+
+test-installs: $(VENV)/.installed-dev redis
+	$(BIN)/pytest tests/installs
 
 chaos: $(VENV)/.installed-dev redis
 	$(BIN)/python -m tests.chaos $(CHAOS)
@@ -29,6 +36,11 @@ bench: $(VENV)/.installed-dev .venv-peers/.installed redis
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
 	@touch $@
+
+.venv-lowest/floors.txt: pyproject.toml scripts/print_floors.py
+	@sh scripts/check-python.sh $(PYTHON)
+	@mkdir -p $(@D)
+	$(PYTHON) scripts/print_floors.py > $@
 
 redis:
 	@command -v redis-server >/dev/null || command -v valkey-server >/dev/null || sh scripts/install-package.sh redis-server
@@ -45,5 +57,5 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
 	@echo "Installing crewq and its development tools into $(VENV)"
-	$(BIN)/pip install --quiet --disable-pip-version-check -e '.[dev,crewai]'
+	$(BIN)/pip install --quiet --disable-pip-version-check $(PIP_OPTIONS) -e '.[dev]'
 	@touch $@ $(VENV)/.installed
