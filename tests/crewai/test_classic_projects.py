@@ -11,6 +11,9 @@ from crewq.errors import BadInput
 from producer.loading.crews import load_crew
 from tests.support import marker, output_of
 from tests.support.commands import BIN, RunningCommand
+from tests.support.crewai_support import needs_crewai
+
+pytestmark = needs_crewai
 
 KEY = "sk-written-in-the-code-0123456789"
 IMPORTS = """

@@ -15,6 +15,7 @@ from crewq.spec.crew import AgentSpec, CrewSpec, TaskSpec
 from crewq.spec.llm import LlmSpec
 from crewq.spec.validate import validate
 from tests.support import AGENT, task
+from tests.support.crewai_support import needs_crewai
 
 PAGE = (Path(__file__).parents[2] / "docs/crewai.md").read_text(encoding="utf-8")
 PARTS = {
@@ -60,6 +61,7 @@ def crew_with(part, fields):
     return crew | (fields if part == "Crew" else {})
 
 
+@needs_crewai
 @pytest.mark.parametrize("part", PARTS)
 def test_every_field_is_listed_once(installed, part):
     listed, rules = [name for name, _, _ in table(part)], PARTS[part][1]
@@ -81,6 +83,7 @@ def test_each_field_is_treated_as_listed(part, tmp_path):
                 validate(crew_with(part, {name: "set"}), tmp_path)
 
 
+@needs_crewai
 def test_each_kind_of_llm_object_keeps_its_address_and_settings(installed, tmp_path):
     def read(name):
         llm = validate(crew_with("Agent", {"llm": installed["llms"][name]}), tmp_path)[0].agents["keeper"].llm

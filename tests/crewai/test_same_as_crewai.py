@@ -13,7 +13,10 @@ import pytest
 
 from tests.crewai.compared_crews import CASES, FILES, LOG
 from tests.support import AGENT, Project, marker
+from tests.support.crewai_support import needs_crewai
 from tests.support.projects import default_answer
+
+pytestmark = needs_crewai
 
 TRACED_TEXT = re.compile(r'(?:Result of|Said) \([^)]*\)\.|\{"port":"[^}]*\}|\[approved\]', re.IGNORECASE)
 

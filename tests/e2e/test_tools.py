@@ -7,6 +7,7 @@ import pytest
 
 from crewq.testing import Reply, ToolCall
 from tests.support import AGENT, marker, task
+from tests.support.crewai_support import needs_crewai
 
 TOOLS = '''
     import asyncio
@@ -119,6 +120,7 @@ def test_current_step_names_the_run_and_gives_each_call_its_own_key(fleet, tools
     assert (runs, tasks, len(keys)) == ({run}, {"a"}, 3)
 
 
+@needs_crewai
 def test_crewai_tools_in_every_form(fleet):
     name = f"counted_{uuid.uuid4().hex[:8]}"
     fleet.project.write(
