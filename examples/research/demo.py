@@ -47,6 +47,8 @@ def submit_and_show_log(env: Mapping[str, str], *options: str) -> int:
     if status not in (0, 1):
         return status
     log_status = producer(env, "log", run)
+    if status == 0:
+        say(f"\nThe brief is in {os.path.relpath(PROJECT / 'output/brief.md')}")
     return status or log_status
 
 

@@ -1,4 +1,4 @@
-"""What the demo's model says when no provider key is set."""
+"""What the model says when there is no provider key."""
 
 from crewq.testing import ScriptedModel
 
@@ -7,6 +7,8 @@ COSTS = "It costs more to install than a gas boiler. Running costs depend on the
 OBSTACLES = "Installers are scarce, and poorly insulated homes may need larger radiators."
 
 FIRST_DRAFT = """\
+# Heat pumps in one minute
+
 Heat pumps move heat instead of making it, so one unit of electricity gives about three of heat.
 They cost more to install than a gas boiler, and the savings depend on local energy prices.
 Adoption is slowed by a shortage of installers and by homes that need larger radiators."""
@@ -19,8 +21,9 @@ Bottom line: a good choice for an insulated home where electricity costs under t
 
 def script(model: ScriptedModel) -> None:
     # The delays give the live view time to show the branches side by side, and then the rejected draft.
-    model.on("The tone is neutral", '{"valid": true, "feedback": null}', delay=0.8)
-    model.on("Write a brief", FIRST_DRAFT, SECOND_DRAFT, delay=1.8)
-    model.on("Explain how", TECHNOLOGY, delay=1.2)
-    model.on("Describe what", COSTS, delay=2.4)
-    model.on("Name the main obstacles", OBSTACLES, delay=1.8)
+    model.on("The tone is neutral", '{"valid": true, "feedback": null}', delay=0.3)
+    model.on(["Write a brief", "Bottom line"], SECOND_DRAFT, delay=1)
+    model.on("Write a brief", FIRST_DRAFT, delay=0.8)
+    model.on("Explain how", TECHNOLOGY, delay=0.8)
+    model.on("Describe what", COSTS, delay=1.4)
+    model.on("Name the main obstacles", OBSTACLES, delay=1.1)
