@@ -1,6 +1,5 @@
 """How many slow model calls one worker holds at once, and how the rate of tasks grows with the number of workers."""
 
-import asyncio
 import json
 from collections.abc import Sequence
 from itertools import accumulate
@@ -8,9 +7,10 @@ from itertools import accumulate
 from benchmarks.batch_command import submit_each
 from benchmarks.crews import chain, chain_document
 from benchmarks.fleet import real_fleet, stub_fleet
-from benchmarks.options import Options, parse_options
+from benchmarks.options import Options
+from benchmarks.parts import run_parts
 from benchmarks.processes import peak_resident_mb, resident_mb
-from benchmarks.report import print_at_least, print_at_most, print_hardware, print_table
+from benchmarks.report import print_at_least, print_at_most, print_table
 from crewq.testing import Call, ScriptedModel
 
 SLOTS = 20
@@ -61,12 +61,5 @@ async def more_workers(options: Options) -> None:
 PARTS = {"calls": calls_in_flight, "workers": more_workers}
 
 
-async def measure(options: Options) -> None:
-    for part in options.parts:
-        await PARTS[part](options)
-    async with stub_fleet(workers=0) as fleet:
-        await print_hardware(fleet.session.store.address)
-
-
 if __name__ == "__main__":
-    asyncio.run(measure(parse_options("capacity", __doc__, PARTS)))
+    run_parts("capacity", __doc__, PARTS)

@@ -13,7 +13,8 @@ from pathlib import Path
 from crewq.batches import Batch
 from crewq.definition import Definition
 from crewq.errors import RunFailed
-from crewq.session import Session, new_run_id
+from crewq.new_runs import new_run_id
+from crewq.session import Session
 from crewq.state import RunState
 from crewq.testing import ScriptedModel
 from tests.support.environment import isolate_environment

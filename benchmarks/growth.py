@@ -1,6 +1,5 @@
 """What ten times the tasks or rows cost, whether a worker grows with use, and how long a run waits behind a batch."""
 
-import asyncio
 import json
 import time
 from collections.abc import Callable
@@ -9,10 +8,11 @@ from typing import NamedTuple
 from benchmarks.batch_command import submit_each
 from benchmarks.crews import Document, chain, chain_document, defined, layered_document, wide_document
 from benchmarks.fleet import Fleet, stub_fleet
-from benchmarks.options import Options, parse_options
+from benchmarks.options import Options
+from benchmarks.parts import run_parts
 from benchmarks.processes import descriptors, resident_mb
 from benchmarks.redis_usage import RedisUsage
-from benchmarks.report import print_at_most, print_hardware, print_table, print_timings
+from benchmarks.report import print_at_most, print_table, print_timings
 
 SHAPES = {"wide": wide_document, "deep": chain_document, "layered": layered_document}
 HEADING = ["seconds", "Redis MB", "slowest command ms"]
@@ -124,12 +124,5 @@ async def behind_a_batch(options: Options) -> None:
 PARTS = {"graphs": graphs, "rows": batches, "wait": behind_a_batch}
 
 
-async def measure(options: Options) -> None:
-    for part in options.parts:
-        await PARTS[part](options)
-    async with stub_fleet(workers=0) as fleet:
-        await print_hardware(fleet.session.store.address)
-
-
 if __name__ == "__main__":
-    asyncio.run(measure(parse_options("growth", __doc__, PARTS)))
+    run_parts("growth", __doc__, PARTS)

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from crewq.errors import NotFound, RedisUnavailable
 from crewq.history import Replay
-from crewq.session import Session, new_record
+from crewq.new_runs import new_record
+from crewq.session import Session
 from crewq.state import RunStatus, RunSummary
 from crewq.store.runs import BatchCancelled
 
@@ -23,7 +24,6 @@ Start = Callable[[], Awaitable[bool]]
 
 DEFAULT_MAX_ACTIVE = 1000
 _AT_ONCE = 100
-_RECONNECT_SECONDS = 0.25
 
 
 def row_id(batch: str, row: int) -> str:
@@ -49,7 +49,7 @@ class Batch:
         """A row that was submitted before is not submitted again, but carries on if it was cancelled."""
         await self._store.server.require_room()
         self._session.require_keys(definition, project)
-        owner = self._session.owner_for(definition, project)
+        owner = self._session.owner_for(definition.id, project)
         await self._store.batches.open(self.name, count)
 
         def start(row: int, inputs: dict[str, Any]) -> Start:
@@ -164,7 +164,4 @@ class Batch:
             try:
                 return await request()
             except RedisUnavailable as error:
-                if self._session.is_embedded:
-                    raise
-                self._on_outage(error)
-                await asyncio.sleep(_RECONNECT_SECONDS)
+                await self._session.wait_out(error, self._on_outage)

@@ -11,7 +11,8 @@ from crewq.errors import BadInput, NotFound
 from crewq.events import Event, EventType
 from crewq.forks import Edits, Fork, plan_fork
 from crewq.history import History
-from crewq.session import Session, checked_run_id, new_record
+from crewq.new_runs import checked_run_id, new_record
+from crewq.session import Session
 from crewq.spec.crew import Budget
 from crewq.spec.validate import field_problems
 from crewq.state import Checkpoint
@@ -71,7 +72,7 @@ async def _start(session: Session, fork: Fork, budget: Mapping[str, float] | Non
         raise BadInput(f"Run '{run}' already exists. Give the fork another id.")
     if any(decision.action == "run" for decision in fork.decisions):
         session.require_keys(fork.definition, project)
-    owner = session.owner_for(fork.definition, project)
+    owner = session.owner_for(fork.definition.id, project)
     history = replace(fork.history, budget={**fork.history.budget, **(budget or {})})
     await session.store.runs.install(history, fork.definition, start=True, owner=owner)
     return run

@@ -15,12 +15,13 @@ from crewq.compiling import compile_crew
 from crewq.crew import Crew
 from crewq.errors import BadInput, InvalidCrew, RunFailed, RunWaiting
 from crewq.history import Replay
+from crewq.importing import stop_if_importing
+from crewq.new_runs import checked_run_id
 from crewq.outputs import CrewOutput
 from crewq.placeholders import RUN_ID
-from crewq.references import stop_if_importing
-from crewq.session import Session, checked_run_id
+from crewq.replies import one_reply
+from crewq.session import Session
 from crewq.state import LogEntry, Review, RunState, RunSummary
-from crewq.store.reviews import one_reply
 
 
 class AsyncClient:

@@ -12,8 +12,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from crewq.importing import stop_if_importing
 from crewq.outputs import CrewOutput, TaskOutput
-from crewq.references import stop_if_importing
 
 # A function, or what a crew file would hold in its place.
 Code = Callable[..., Any] | dict[str, Any]

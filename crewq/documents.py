@@ -1,70 +1,29 @@
 """Reads a crew that was built in Python, with crewq's classes or CrewAI's, into the document of a crew file."""
 
 import inspect
-import json
-import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from crewq.errors import BadInput
 from crewq.spec import crewai_fields
 from crewq.spec.crew import AgentSpec, CrewSpec, TaskSpec
 from crewq.spec.crewai_fields import FieldRules
 from crewq.spec.llm import KEY_VARIABLES, LlmSpec
-from crewq.text import digest
 
 # Gives the reference by which workers find a function, class or object. The text says where the crew uses it.
 Refer = Callable[[Any, str], Any]
 
 _OTHER_LLM_SETTINGS = ("api_key", "api_base", "endpoint", "max_output_tokens", "top_k")
-_LLM_FIELDS = ("llm", "manager_llm")
+LLM_FIELDS = ("llm", "manager_llm")
 # CrewBase adds this hook to every crew. On a worker it would close the tools of all later runs.
 _MCP_CLEAN_UP = "close_mcp_server"
 _CODE_LISTS = ("tools", "guardrails", "before_kickoff_callbacks", "after_kickoff_callbacks", "fallback_llms")
 
 
-def silence_crewai() -> None:
-    """Keeps CrewAI from calling home, should a project import it."""
-    for name in ("CREWAI_DISABLE_TELEMETRY", "CREWAI_DISABLE_TRACKING", "CREWAI_DISABLE_VERSION_CHECK"):
-        os.environ[name] = "true"
-    os.environ["CREWAI_TRACING_ENABLED"] = "false"
-
-
-@dataclass(frozen=True)
-class BuiltCrew:
-    """`code` has the objects that the document refers to, by their place in it."""
-
-    document: dict[str, Any]
-    code: dict[str, Any]
-    digest: str
-
-
-def built_crew(factory: Any, name: str) -> BuiltCrew:
-    """`factory`, known as `name`, is a class with a crew() method, a function that returns a crew, or a crew."""
-    crew = factory() if callable(factory) else factory
-    crew = crew if hasattr(crew, "tasks") and not hasattr(crew, "crew") else getattr(crew, "crew", lambda: None)()
-    if not hasattr(crew, "tasks"):
-        raise BadInput(f"{name} is not a crew, a function that returns one, or a class with a crew() method.")
-    code: dict[str, Any] = {}
-
-    def by_place(value: Any, place: str) -> dict[str, str]:
-        code[place] = value
-        return {"python": name, "part": place}
-
-    # An LLM object stays code, since it may hold a key and takes its defaults from the environment.
-    document = crew_document(crew, by_place, by_place)
-    # Texts travel with the run and may hold today's date, so only what ties code to its place has to match.
-    tasks = [(task.get("name") or task.get("description"), task.get("agent")) for task in document["tasks"]]
-    names = {place: _code_name(value) for place, value in code.items() if not place.endswith(_LLM_FIELDS)}
-    return BuiltCrew(document, code, digest(json.dumps([tasks, sorted(code), names], sort_keys=True, default=str)))
-
-
-def _code_name(value: Any) -> str:
+def code_name(value: Any) -> str:
     """CrewAI's @crew wraps each kickoff hook in a closure, whose own name says nothing."""
     if inspect.isfunction(value) and (value.__module__ or "").startswith("crewai"):
         value = inspect.getclosurevars(value).nonlocals.get("hook", value)
@@ -168,7 +127,7 @@ class _Reader:
 
     def _value(self, field: str, value: Any, place: str) -> Any:
         if field in _CODE_LISTS and isinstance(value, list | tuple):
-            own = [item for item in value if _code_name(item) != _MCP_CLEAN_UP]
+            own = [item for item in value if code_name(item) != _MCP_CLEAN_UP]
             return [self._item(field, item, f"{place}[{index}]") for index, item in enumerate(own)]
         if field == "input_files" and isinstance(value, dict):
             return {name: _file_path(file) for name, file in value.items()}
@@ -184,11 +143,11 @@ class _Reader:
             return str(value)
         if isinstance(value, str | int | float | dict | list):
             return value
-        if field in (*_LLM_FIELDS, "fallback_llms"):
+        if field in (*LLM_FIELDS, "fallback_llms"):
             return self._refer_to_llm(value, place)
         reference = self._refer(value, place)
         if field.startswith("guardrail") and "part" in reference:
-            return {**reference, "name": _code_name(value)}
+            return {**reference, "name": code_name(value)}
         return reference
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from crewq.state import Usage
+
 FORMAT = 1
 # The step of an output that a fork set for a task whose turn has not come yet.
 GIVEN_STEP = "given"
@@ -80,3 +82,8 @@ class Event:
     @property
     def is_billed(self) -> bool:
         return "prompt_tokens" in self.data and not self.is_reused
+
+    @property
+    def usage(self) -> Usage:
+        """For an event that is billed."""
+        return Usage(1, self.data["prompt_tokens"], self.data["completion_tokens"], self.data["cost"])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from crewq.errors import NotFound, suggestion
 from crewq.events import Event, EventType
 from crewq.placeholders import RUN_ID, fill
-from crewq.state import Checkpoint, LogEntry, Review, RunState, TaskState, TaskStatus, Usage, moment
+from crewq.state import Checkpoint, LogEntry, Review, RunState, TaskState, TaskStatus, moment
 
 BEFORE_KICKOFF = "before_kickoff_callbacks"
 AFTER_KICKOFF = "after_kickoff_callbacks"
@@ -154,8 +154,7 @@ class Replay:
     def _apply_to_task(self, index: int, event: Event) -> None:
         task, data = self.nodes[index], event.data
         if event.is_billed:
-            usage = Usage(1, data["prompt_tokens"], data["completion_tokens"], data["cost"])
-            task.usage.add(usage)
+            task.usage.add(usage := event.usage)
             self.state.usage.add(usage)
         if event.step and event.text:
             self._step_texts.setdefault(index, {})[event.step] = event.text

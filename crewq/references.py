@@ -1,27 +1,6 @@
 """What a reference to code may name, for those who write references and those who follow them."""
 
-import sys
-from contextvars import ContextVar
 from pathlib import Path
-
-# Set while a worker imports a project's module.
-IMPORTING: ContextVar[bool] = ContextVar("crewq_importing", default=False)
-
-
-class KickoffDuringImport(BaseException):
-    """Stops the import of a script at the line that starts its crew. What it defined above that line is kept."""
-
-    def __init__(self, namespace: dict[str, object]) -> None:
-        self.namespace = namespace
-
-
-def stop_if_importing() -> None:
-    """A script with no `__main__` guard would otherwise start its crew again in each worker that imports it."""
-    if IMPORTING.get():
-        frame = sys._getframe()
-        while frame.f_code.co_name != "<module>" and frame.f_back:
-            frame = frame.f_back
-        raise KickoffDuringImport(frame.f_globals)
 
 
 def source_folders(project: Path) -> list[Path]:

@@ -4,25 +4,24 @@ from __future__ import annotations
 
 import asyncio
 import os
-import secrets
 import tempfile
-import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cachetools import LRUCache
 
-from crewq.embedded.owner import Owner, is_alive, project_environment
+from crewq.embedded.owners import Owners
 from crewq.embedded.server import FOLDER, EmbeddedRedis
 from crewq.errors import BadInput, NotFound, RedisUnavailable
 from crewq.events import Event
 from crewq.history import Replay, RunRecord
-from crewq.limits import MAX_NAME_LENGTH, MAX_TEXT_BYTES
+from crewq.limits import MAX_TEXT_BYTES
+from crewq.new_runs import new_record
+from crewq.replies import Action
 from crewq.store import Address, Store
 from crewq.store.address import URL_VARIABLE
-from crewq.store.reviews import Action
 from crewq.text import well_formed
 
 if TYPE_CHECKING:
@@ -31,33 +30,12 @@ if TYPE_CHECKING:
 _RECONNECT_SECONDS = 0.25
 
 
-def new_run_id() -> str:
-    return f"{time.strftime('%m%d', time.gmtime())}-{secrets.token_hex(5)}"
-
-
-def checked_run_id(run: str | None) -> str:
-    if run is None:
-        return new_run_id()
-    if not 0 < len(run) <= MAX_NAME_LENGTH or not run.isprintable() or run != run.strip():
-        raise BadInput(f"An id should be 1 to {MAX_NAME_LENGTH} printable characters, with no space at either end.")
-    return run
-
-
-def new_record(
-    definition: Definition, run: str, inputs: dict[str, Any], *, parent: str | None = None, batch: str = ""
-) -> RunRecord:
-    uid, name = secrets.token_hex(12), definition.crew.name
-    return RunRecord(run, uid, name, definition.id, definition.outline, inputs, parent, batch)
-
-
 class Session:
-    def __init__(
-        self, store: Store, embedded_folder: Path | None = None, worker_environment: Mapping[str, str] | None = None
-    ) -> None:
+    """`owners` are the embedded workers. A session with a fleet has none."""
+
+    def __init__(self, store: Store, owners: Owners | None = None) -> None:
         self.store = store
-        self._folder = embedded_folder
-        self._worker_environment = worker_environment or {}
-        self._owners: dict[Path, Owner] = {}
+        self._owners = owners
         self._definitions: LRUCache[str, Definition] = LRUCache(16)
 
     @classmethod
@@ -69,7 +47,7 @@ class Session:
         async with AsyncExitStack() as stack:
             if url := url or os.environ.get(URL_VARIABLE):
                 session = cls(Store(_address(url, namespace)))
-                stack.push_async_callback(session._close)
+                stack.push_async_callback(session.store.close)
             else:
                 folder = Path.cwd() / FOLDER
                 if only_looks and not folder.exists():
@@ -83,65 +61,40 @@ class Session:
         cls, folder: Path, namespace: str | None = None, worker_environment: Mapping[str, str] | None = None
     ) -> AsyncIterator[Session]:
         with closing(await asyncio.to_thread(EmbeddedRedis, folder)) as redis:
-            session = cls(Store(_address(redis.url, namespace)), folder, worker_environment)
-            try:
-                await session._cancel_orphans()
-                yield session
-            finally:
-                await session._close()
+            store = Store(_address(redis.url, namespace))
+            async with AsyncExitStack() as stack:
+                stack.push_async_callback(store.close)
+                stack.push_async_callback((owners := Owners(store, folder, worker_environment or {})).close)
+                await owners.look_after()
+                yield cls(store, owners)
 
     @property
     def is_embedded(self) -> bool:
-        return self._folder is not None
+        return self._owners is not None
 
     def project_of(self, definition: str) -> Path:
         """Where an embedded crew was last submitted from, and otherwise the current folder."""
-        if self._folder and (link := self._folder / "projects" / definition).is_dir():
-            return link.resolve()
-        return Path.cwd()
+        return self._owners.project_of(definition) if self._owners else Path.cwd()
 
-    def owner_for(self, definition: Definition, project: Path | None = None) -> str:
+    def owner_for(self, definition: str, project: Path | None = None) -> str:
         """The owner to give a run that is about to move. When embedded, this starts the worker that will move it."""
-        if self._folder is None:
-            return ""
-        project = (project or self.project_of(definition.id)).resolve()
-        if project not in self._owners:
-            self._owners[project] = Owner(self._folder, self.store.address, project, self._environment(project))
-        if self.project_of(definition.id) != project:
-            link = self._folder / "projects" / definition.id
-            link.parent.mkdir(exist_ok=True)
-            link.unlink(missing_ok=True)
-            with suppress(FileExistsError):
-                link.symlink_to(os.path.relpath(project, link.parent.resolve()))
-        return self._owners[project].name
+        return self._owners.start(definition, project) if self._owners else ""
 
     def require_keys(self, definition: Definition, project: Path) -> None:
         """A fleet's keys are its workers' business. An embedded run can be refused before it starts."""
-        from crewq.spec.base import CodeRef
-        from crewq.spec.llm import llm_settings
-
-        if not self.is_embedded:
-            return
-        environment = self._environment(project)
-        for llm in definition.llms():
-            if isinstance(llm, CodeRef):
-                continue
-            if variable := (settings := llm_settings(llm, environment)).missing_key(environment):
-                raise BadInput(
-                    f"{settings.route} needs a key. Set {variable}, here or in {project / '.env'}, "
-                    "or submit with another --model."
-                )
+        if self._owners:
+            self._owners.require_keys(definition, project)
 
     async def submit(self, definition: Definition, run: str, inputs: dict[str, Any], project: Path) -> bool:
         """Whether the run is new. `inputs` are those that `Definition.checked_inputs` gave."""
         owner = ""
         if self.is_embedded and not await self.store.logs.exists(run):
             self.require_keys(definition, project)
-            owner = self.owner_for(definition, project)
+            owner = self.owner_for(definition.id, project)
         return await self.store.runs.submit(new_record(definition, run, inputs), definition, owner)
 
     async def replay(self, run: str) -> Replay:
-        return Replay(await self.store.logs.record(well_formed(run)), await self.store.logs.events(run))
+        return Replay(await self.store.logs.record(run), await self.store.logs.events(run))
 
     async def definition(self, record: RunRecord) -> Definition:
         from crewq.definition import Definition
@@ -180,22 +133,25 @@ class Session:
                 return events
             await self.look_after_embedded()
         except RedisUnavailable as error:
-            if self.is_embedded:
-                raise
-            on_outage(error)
-            await asyncio.sleep(_RECONNECT_SECONDS)
+            await self.wait_out(error, on_outage)
         return []
 
+    async def wait_out(self, error: RedisUnavailable, on_outage: Callable[[RedisUnavailable], None]) -> None:
+        """Pauses before another try. An embedded Redis does not come back, so its error is raised."""
+        if self.is_embedded:
+            raise error
+        on_outage(error)
+        await asyncio.sleep(_RECONNECT_SECONDS)
+
     async def look_after_embedded(self) -> None:
-        for owner in self._owners.values():
-            owner.keep_alive()
-        await self._cancel_orphans()
+        if self._owners:
+            await self._owners.look_after()
 
     async def resume(self, run: str, budget: Mapping[str, float] | None = None, project: Path | None = None) -> bool:
         """Whether the run had stopped and now goes on. `budget` replaces limits of the run's own."""
         replay, owner = await self.replay(run), ""
         if self.is_embedded and replay.state.status in ("failed", "cancelled"):
-            owner = self.owner_for(await self.definition(replay.record), project)
+            owner = self.owner_for(replay.record.definition, project)
         new_budget = {**await self.store.logs.budget(run), **(budget or {})}
         return await self.store.runs.resume(run, replay.position, new_budget, owner)
 
@@ -214,12 +170,12 @@ class Session:
             raise BadInput(f"The {action} is over the limit of {MAX_TEXT_BYTES:,} bytes.")
         owner = ""
         if self.is_embedded and (replay := await self.replay(run)).state.reviews:
-            owner = self.owner_for(await self.definition(replay.record), project)
+            owner = self.owner_for(replay.record.definition, project)
         await self.store.reviews.reply(run, task, action, text, review, owner)
 
     async def cancel_own(self, run: str) -> bool:
         """Cancels the run if this session's embedded worker is moving it."""
-        return any([await self.store.runs.cancel(run, owner.name) for owner in self._owners.values()])
+        return self._owners is not None and await self._owners.cancel(run)
 
     async def unserved_queues(self, replay: Replay) -> list[str]:
         """The queues in which the run has a task, and which no live worker serves."""
@@ -227,24 +183,6 @@ class Session:
             return []
         fleet = await self.store.fleet.state()
         return sorted(queue for queue in queues if not fleet.serves(queue))
-
-    def _environment(self, project: Path) -> dict[str, str]:
-        return {**project_environment(project), **self._worker_environment}
-
-    async def _cancel_orphans(self) -> None:
-        """A run whose embedded command was killed has nobody to move it."""
-        if self._folder is None:
-            return
-        for run, owner in (await self.store.runs.owners()).items():
-            if not is_alive(self._folder, owner):
-                await self.store.runs.cancel(run, owner)
-
-    async def _close(self) -> None:
-        for owner in self._owners.values():
-            with suppress(RedisUnavailable):
-                await self.store.runs.cancel_owned(owner.name)
-            await asyncio.to_thread(owner.close)
-        await self.store.close()
 
 
 def _address(url: str, namespace: str | None) -> Address:

@@ -8,8 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from crewq.replies import Action
 from crewq.state import Review
-from crewq.store.reviews import Action
 from producer import terminal
 from producer.views.reviews import review_text
 

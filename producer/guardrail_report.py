@@ -33,10 +33,6 @@ def _add_example(runs: list[str], run: str) -> None:
         runs.append(run)
 
 
-def _usage_of(reply: Event) -> Usage:
-    return Usage(1, reply.data["prompt_tokens"], reply.data["completion_tokens"], reply.data["cost"])
-
-
 @dataclass(slots=True)
 class Feedback:
     """Rejections whose words differ only in their numbers. `text` is one of them."""
@@ -128,16 +124,16 @@ class Report:
                 continue
             task, decided = (record.crew, record.outline[event.task].name), fates[event.task].enter(event)
             for charge in decided.charges:
-                self.spending[charge.purpose].add(_usage_of(charge.reply))
+                self.spending[charge.purpose].add(charge.reply.usage)
                 if charge.guardrail:
-                    self._figures(*task, charge.guardrail).spending[charge.purpose].add(_usage_of(charge.reply))
+                    self._figures(*task, charge.guardrail).spending[charge.purpose].add(charge.reply.usage)
             if decided.first_draft:
                 self.first_drafts.results[decided.first_draft] += 1
                 self.first_drafts_by_task[task].results[decided.first_draft] += 1
             if event.type == EventType.VERDICT_GIVEN and not event.is_reused:
                 self._figures(*task, event.data["guardrail"]).count(record.id, event)
         for reply in (reply for of_task in fates.values() for reply in of_task.ledger.open):
-            self.spending[UNDECIDED].add(_usage_of(reply))
+            self.spending[UNDECIDED].add(reply.usage)
 
     def worst_first(self) -> list[GuardrailFigures]:
         by_name = (self._guardrails[key] for key in sorted(self._guardrails))

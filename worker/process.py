@@ -15,8 +15,8 @@ from contextlib import suppress
 from importlib.metadata import version
 
 from crewq.definition import Definition
-from crewq.documents import silence_crewai
 from crewq.errors import RedisUnavailable
+from crewq.factories import silence_crewai
 from crewq.store import Address, Store
 from crewq.store.claims import Claim, Claims
 from crewq.store.fleet import WorkerInfo

@@ -10,8 +10,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from crewq.documents import built_crew
-from crewq.references import IMPORTING, KickoffDuringImport, is_project_source, module_file, source_folders
+from crewq.factories import built_crew
+from crewq.importing import StartsACrew, import_up_to_kickoff
+from crewq.references import is_project_source, module_file, source_folders
 from crewq.spec.base import CodeRef
 from crewq.spec.crew import Factory
 from worker.endings import Failed
@@ -78,20 +79,12 @@ class Project:
 
     def _import(self, name: str, wanted: str) -> ModuleType:
         importlib.invalidate_caches()
-        token = IMPORTING.set(True)
         try:
-            return importlib.import_module(name)
-        except KickoffDuringImport as stopped:
-            if stopped.namespace.get("__name__") != name:
-                cause = f"importing {name} starts a crew. Put that under `if __name__ == '__main__':`."
-                raise Failed("bad_code", cause) from None
-            module = sys.modules[name] = ModuleType(name)
-            vars(module).update(stopped.namespace)
-            return module
+            return import_up_to_kickoff(name)
+        except StartsACrew as error:
+            raise Failed("bad_code", str(error)) from None
         except (Exception, SystemExit) as error:
             raise Failed("bad_code", f"importing {name} for {wanted} raised {type(error).__name__}: {error}") from error
-        finally:
-            IMPORTING.reset(token)
 
     def _not_in_project(self, wanted: str, module: str) -> Exception:
         top = module.partition(".")[0]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from crewq.errors import BadInput
+from crewq.text import well_formed
 
 URL_VARIABLE = "CREWQ_REDIS_URL"
 NAMESPACE_VARIABLE = "CREWQ_NAMESPACE"
@@ -22,7 +23,7 @@ class Address:
     namespace: str = field(default_factory=_default_namespace)
 
     def __post_init__(self) -> None:
-        if not is_redis_url(self.url):
+        if not self.url.startswith(tuple(f"{scheme}://" for scheme in SCHEMES)):
             raise BadInput(f"The Redis URL should look like redis://host:6379/0. Its schemes are {', '.join(SCHEMES)}.")
         if not re.fullmatch(r"[\w.-]{1,64}", self.namespace):
             raise BadInput(f"{NAMESPACE_VARIABLE} should be up to 64 letters, digits, '.', '_' and '-'.")
@@ -43,8 +44,4 @@ class Address:
 
     def key(self, kind: str, name: str | None = None) -> str:
         """The kind comes first, so that no name that a user chose can reach into another kind's keys."""
-        return f"crewq:{self.namespace}:{kind}" + ("" if name is None else f":{name}")
-
-
-def is_redis_url(text: str) -> bool:
-    return text.startswith(tuple(f"{scheme}://" for scheme in SCHEMES))
+        return f"crewq:{self.namespace}:{kind}" + ("" if name is None else f":{well_formed(name)}")

@@ -1,28 +1,16 @@
 """Tasks that wait for a person, and that person's replies."""
 
 import secrets
-from typing import Literal
 
 import orjson
 
 from crewq.errors import BadInput
 from crewq.events import EventType
 from crewq.history import review_of
+from crewq.replies import Action
 from crewq.state import Review
 from crewq.store.connection import Connection
 from crewq.store.logs import Logs
-
-Action = Literal["approve", "feedback", "edit", "answer"]
-
-
-def one_reply(
-    approve: bool = False, feedback: str | None = None, edit: str | None = None, answer: str | None = None
-) -> tuple[Action, str]:
-    texts: dict[Action, str | None] = {"approve": "" if approve else None, "feedback": feedback}
-    texts |= {"edit": edit, "answer": answer}
-    if len(given := [(action, text) for action, text in texts.items() if text is not None]) != 1:
-        raise BadInput("A reply is exactly one of --approve, --feedback, --edit and --answer.")
-    return given[0]
 
 
 class Reviews:

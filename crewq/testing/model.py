@@ -6,98 +6,18 @@ import resource
 import socket
 import threading
 import time
-import uuid
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Self, TypeAlias
+from collections.abc import Sequence
+from typing import Self
 
 from aiohttp import web
+
+from crewq.testing.openai_format import completion, prompt_of, refusal
+from crewq.testing.script import Answer, Call, HttpError, Reply, Rule
 
 _API_KEY = "sk-scripted-model-needs-no-real-key"
 _MAX_CONNECTIONS = 8192
 _HOLD_POLL_SECONDS = 0.005
 _QUOTED_PROMPT_CHARS = 300
-
-
-@dataclass(frozen=True, slots=True)
-class ToolCall:
-    """String `arguments` are sent as they are, so a script can send broken JSON."""
-
-    name: str
-    arguments: Mapping[str, Any] | str = field(default_factory=dict)
-
-
-@dataclass(frozen=True, slots=True)
-class Reply:
-    """A completion, sent once `hold` is set and `delay` seconds more have passed (by default, the rule's delay)."""
-
-    content: str | None = None
-    _: KW_ONLY
-    tool_calls: Sequence[ToolCall] = ()
-    finish_reason: str | None = None
-    delay: float | None = None
-    hold: threading.Event | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class HttpError:
-    """A refusal in OpenAI's error format. `delay` and `hold` work as on a `Reply`."""
-
-    status: int
-    message: str = "Scripted error"
-    _: KW_ONLY
-    code: str | None = None
-    headers: Mapping[str, str] = field(default_factory=dict)
-    delay: float | None = None
-    hold: threading.Event | None = None
-
-
-@dataclass(slots=True, eq=False)
-class Call:
-    """One request. `prompt` is the text of all its messages; times are on `time.monotonic`."""
-
-    prompt: str
-    body: dict[str, Any] = field(repr=False)
-    started: float
-    ended: float | None = None
-    hung_up: bool = False
-
-    @property
-    def messages(self) -> list[dict[str, Any]]:
-        return list(self.body["messages"])
-
-    @property
-    def tools(self) -> list[str]:
-        """The names of the tools that the model was offered."""
-        return [tool["function"]["name"] for tool in self.body.get("tools") or ()]
-
-
-Answer: TypeAlias = str | Reply | HttpError | Callable[[Call], str | Reply | HttpError]
-"""A function runs on the endpoint's one thread, so it must not block: return a `delay` or a `hold` to be slow."""
-
-
-@dataclass(slots=True, eq=False)
-class Rule:
-    """One line of the script, with the calls that it has answered so far."""
-
-    when: tuple[str, ...]
-    unless: tuple[str, ...]
-    answers: tuple[Answer, ...]
-    delay: float
-    calls: list[Call] = field(default_factory=list, repr=False)
-
-    def _matches(self, prompt: str) -> bool:
-        return all(text in prompt for text in self.when) and not any(text in prompt for text in self.unless)
-
-    def _answer(self, call: Call) -> Reply | HttpError:
-        answer = self.answers[min(len(self.calls), len(self.answers) - 1)]
-        self.calls.append(call)
-        if callable(answer):
-            try:
-                answer = answer(call)
-            except Exception as error:  # noqa: BLE001 - as a 500, a bug in the script would be retried and hidden
-                return HttpError(400, f"The script's function raised {error!r}")
-        return Reply(answer) if isinstance(answer, str) else answer
 
 
 class ScriptedModel:
@@ -191,9 +111,9 @@ class ScriptedModel:
         try:
             # Not request.json(), which refuses a prompt of more than 1 MB.
             body = json.loads(await request.content.read())
-            call = Call(_prompt(body["messages"]), body, started=time.monotonic())
+            call = Call(prompt_of(body["messages"]), body, started=time.monotonic())
         except (ValueError, KeyError, TypeError):
-            return _refusal(HttpError(400, "The scripted model serves only chat completions: JSON with `messages`"))
+            return refusal(HttpError(400, "The scripted model serves only chat completions: JSON with `messages`"))
 
         answer, delay = self._look_up(call)
         self.calls.append(call)
@@ -207,7 +127,7 @@ class ScriptedModel:
             raise
         finally:
             call.ended = time.monotonic()
-        return _refusal(answer) if isinstance(answer, HttpError) else _completion(answer, body, self._usage)
+        return refusal(answer) if isinstance(answer, HttpError) else completion(answer, body, self._usage)
 
     def _look_up(self, call: Call) -> tuple[Reply | HttpError, float]:
         rule = next((rule for rule in self._rules if rule._matches(call.prompt)), self._fallback)
@@ -230,40 +150,6 @@ class ScriptedModel:
 
 def _texts(value: str | Sequence[str]) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(value)
-
-
-def _prompt(messages: list[dict[str, Any]]) -> str:
-    texts: list[str] = []
-    for message in messages:
-        match message:
-            case {"content": str(text)}:
-                texts.append(text)
-            case {"content": list(parts)}:
-                texts.extend(part["text"] for part in parts if "text" in part)
-    return "\n".join(texts)
-
-
-def _refusal(error: HttpError) -> web.Response:
-    body = {"error": {"message": error.message, "type": "scripted_error", "code": error.code}}
-    return web.json_response(body, status=error.status, headers=error.headers)
-
-
-def _completion(reply: Reply, request: Mapping[str, Any], usage: Mapping[str, int]) -> web.Response:
-    message: dict[str, Any] = {"role": "assistant", "content": reply.content}
-    if reply.tool_calls:
-        message["tool_calls"] = [_tool_call(index, tool) for index, tool in enumerate(reply.tool_calls)]
-    choice = {"index": 0, "finish_reason": reply.finish_reason or ("tool_calls" if reply.tool_calls else "stop")}
-    common = {"id": "chatcmpl-scripted", "created": int(time.time()), "model": request.get("model"), "usage": usage}
-    if request.get("stream"):
-        chunk = json.dumps({**common, "object": "chat.completion.chunk", "choices": [{**choice, "delta": message}]})
-        return web.Response(text=f"data: {chunk}\n\ndata: [DONE]\n\n", content_type="text/event-stream")
-    return web.json_response({**common, "object": "chat.completion", "choices": [{**choice, "message": message}]})
-
-
-def _tool_call(index: int, tool: ToolCall) -> dict[str, Any]:
-    arguments = tool.arguments if isinstance(tool.arguments, str) else json.dumps(dict(tool.arguments))
-    function = {"name": tool.name, "arguments": arguments}
-    return {"index": index, "id": f"call_{uuid.uuid4().hex}", "type": "function", "function": function}
 
 
 def _allow_open_files(wanted: int) -> None:

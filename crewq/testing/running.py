@@ -38,8 +38,9 @@ async def _run(
     crew: "Crew", model: ScriptedModel, inputs: Mapping[str, Any], reviewer: Reviewer | None, timeout: float
 ) -> RunState:
     from crewq.compiling import compile_crew
-    from crewq.session import Session, new_run_id
-    from crewq.store.reviews import one_reply
+    from crewq.new_runs import new_run_id
+    from crewq.replies import one_reply
+    from crewq.session import Session
 
     compiled, run = compile_crew(crew, None, None), new_run_id()
     definition = compiled.definition.with_model("openai/gpt-4o-mini", keep_fallbacks=False)

@@ -46,7 +46,7 @@ def reply(
     redis: Redis = None,
 ) -> None:
     """Reply to a task that waits for a person. Without a fleet, this also carries the run on."""
-    from crewq.store.reviews import one_reply
+    from crewq.replies import one_reply
 
     action, text = one_reply(approve, feedback, edit, answer)
 

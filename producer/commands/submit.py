@@ -35,7 +35,7 @@ def submit(
     redis: Redis = None,
 ) -> None:
     """Run a crew, and wait for its result."""
-    from crewq.session import checked_run_id
+    from crewq.new_runs import checked_run_id
     from producer.loading.crews import load_crew
     from producer.loading.inputs import asked_inputs, given_inputs
     from producer.local_project import LocalProject

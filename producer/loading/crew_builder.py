@@ -1,20 +1,20 @@
 """The process that builds a project's crew, and writes what it is as JSON to the file descriptor that it is given."""
 
-import importlib
 import json
 import os
 import re
 import sys
 import traceback
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 from pydantic import ValidationError
 
-from crewq.documents import BuiltCrew, built_crew, llm_document, silence_crewai
+from crewq.documents import llm_document
 from crewq.errors import BadInput, CrewqError, suggestion
-from crewq.references import IMPORTING, KickoffDuringImport, is_project_source, source_folders
+from crewq.factories import BuiltCrew, built_crew, silence_crewai
+from crewq.importing import import_up_to_kickoff
+from crewq.references import is_project_source, source_folders
 from crewq.text import one_line
 
 _SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
@@ -34,15 +34,7 @@ def describe(module: str, attribute: str, project: Path) -> dict[str, Any]:
 
 
 def _find(module: str, attribute: str, project: Path) -> Any:
-    IMPORTING.set(True)
-    try:
-        found: Any = importlib.import_module(module)
-    except KickoffDuringImport as stopped:
-        if stopped.namespace.get("__name__") != module:
-            raise BadInput(f"Importing {module} starts a crew. Put that under `if __name__ == '__main__':`.") from None
-        found = SimpleNamespace(**stopped.namespace)
-    finally:
-        IMPORTING.set(False)
+    found: Any = import_up_to_kickoff(module)
     if not is_project_source(Path(getattr(found, "__file__", None) or "/"), project):
         raise BadInput(f"The project's {module} is hidden by an installed module of that name. Rename yours.")
     for name in attribute.split("."):

@@ -12,9 +12,9 @@ from rich.table import Table
 from rich.text import Text
 
 from crewq.errors import BadInput
+from crewq.replies import Action
 from crewq.session import Session
 from crewq.state import Review
-from crewq.store.reviews import Action
 from crewq.text import one_line
 from producer.ui.catalog import Catalog
 from producer.ui.changes import Changes, input_as_text

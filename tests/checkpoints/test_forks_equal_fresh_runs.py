@@ -7,7 +7,7 @@ import pytest
 from crewq import branching
 from crewq.definition import Definition
 from crewq.forks import Edits
-from crewq.session import new_run_id
+from crewq.new_runs import new_run_id
 from crewq.spec.validate import validate
 from crewq.text import digest
 from tests.support import AGENT, marker, task

@@ -7,7 +7,7 @@ import redis
 from crewq.definition import Definition
 from crewq.events import Event, EventType
 from crewq.history import Replay
-from crewq.session import new_record
+from crewq.new_runs import new_record
 from crewq.spec.crew import CrewSpec
 from crewq.store import Store
 from crewq.store.attempts import Write

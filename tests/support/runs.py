@@ -3,7 +3,8 @@
 import asyncio
 
 from crewq.definition import Definition
-from crewq.session import Session, new_run_id
+from crewq.new_runs import new_run_id
+from crewq.session import Session
 from crewq.spec.validate import validate
 from tests.support.commands import TIMEOUT
 from tests.support.projects import AGENT
@@ -24,10 +25,7 @@ class Runs:
         """The run's state once it has stopped moving."""
 
         async def follow(session):
-            replay = await session.replay(run)
-            while replay.state.status == "running":
-                for event in await session.next_events(replay):
-                    replay.apply(event)
+            await session.until_settled(replay := await session.replay(run))
             return replay.state
 
         return self.in_session(follow)

@@ -5,7 +5,7 @@ from pathlib import Path
 from crewq.branching import prepare_fork, start_fork
 from crewq.definition import Definition
 from crewq.forks import Edits
-from crewq.session import new_run_id
+from crewq.new_runs import new_run_id
 from crewq.spec.crew import CrewSpec
 from tests.support import AGENT, marker, task
 

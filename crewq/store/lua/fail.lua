@@ -9,7 +9,6 @@ if not run then return refusal end
 
 record_events(run)
 end_attempt(run)
-local text_of_last_event = ARGV[#ARGV - 1]
-fail_task(run, params.task, text_of_last_event, params.code)
+fail_task(run, params.task, text_of_last_event(), params.code)
 settle(run)
 return outcomes

@@ -46,6 +46,10 @@ local function record_events(run)
   return journal
 end
 
+local function text_of_last_event()
+  return ARGV[#ARGV - 1]
+end
+
 local function end_attempt(run)
   redis.call('ZREM', key('timers'), task_key(run, params.task))
   run.running = run.running - 1

@@ -1,0 +1,78 @@
+"""The workers of one embedded command, one for each project, and the runs that belong to them."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from crewq.embedded.owner import Owner, is_alive, project_environment
+from crewq.errors import BadInput, RedisUnavailable
+from crewq.store import Store
+
+if TYPE_CHECKING:
+    from crewq.definition import Definition
+
+
+class Owners:
+    """`folder` is the `.crewq` folder, and `environment` goes over each worker's own."""
+
+    def __init__(self, store: Store, folder: Path, environment: Mapping[str, str]) -> None:
+        self._store, self._folder, self._environment = store, folder, environment
+        self._by_project: dict[Path, Owner] = {}
+
+    def project_of(self, definition: str) -> Path:
+        """Where the crew was last submitted from, and otherwise the current folder."""
+        return link.resolve() if (link := self._link_for(definition)).is_dir() else Path.cwd()
+
+    def start(self, definition: str, project: Path | None) -> str:
+        """The name of the project's worker, which is started unless it has been."""
+        project = (project or self.project_of(definition)).resolve()
+        if project not in self._by_project:
+            self._by_project[project] = Owner(self._folder, self._store.address, project, self._environment_in(project))
+        if self.project_of(definition) != project:
+            (link := self._link_for(definition)).parent.mkdir(exist_ok=True)
+            link.unlink(missing_ok=True)
+            with suppress(FileExistsError):
+                link.symlink_to(os.path.relpath(project, link.parent.resolve()))
+        return self._by_project[project].name
+
+    def require_keys(self, definition: Definition, project: Path) -> None:
+        from crewq.spec.base import CodeRef
+        from crewq.spec.llm import llm_settings
+
+        environment = self._environment_in(project)
+        for llm in definition.llms():
+            if isinstance(llm, CodeRef):
+                continue
+            if variable := (settings := llm_settings(llm, environment)).missing_key(environment):
+                raise BadInput(
+                    f"{settings.route} needs a key. Set {variable}, here or in {project / '.env'}, "
+                    "or submit with another --model."
+                )
+
+    async def look_after(self) -> None:
+        """Replaces workers that have died, and cancels the runs of commands that were killed."""
+        for own in self._by_project.values():
+            own.keep_alive()
+        for run, owner in (await self._store.runs.owners()).items():
+            if not is_alive(self._folder, owner):
+                await self._store.runs.cancel(run, owner)
+
+    async def cancel(self, run: str) -> bool:
+        return any([await self._store.runs.cancel(run, owner.name) for owner in self._by_project.values()])
+
+    async def close(self) -> None:
+        for owner in self._by_project.values():
+            with suppress(RedisUnavailable):
+                await self._store.runs.cancel_owned(owner.name)
+            await asyncio.to_thread(owner.close)
+
+    def _link_for(self, definition: str) -> Path:
+        return self._folder / "projects" / definition
+
+    def _environment_in(self, project: Path) -> dict[str, str]:
+        return {**project_environment(project), **self._environment}

@@ -1,0 +1,45 @@
+"""The scripted model's requests and answers, as OpenAI's chat completions API has them."""
+
+import json
+import time
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+from aiohttp import web
+
+from crewq.testing.script import HttpError, Reply, ToolCall
+
+
+def prompt_of(messages: list[dict[str, Any]]) -> str:
+    texts: list[str] = []
+    for message in messages:
+        match message:
+            case {"content": str(text)}:
+                texts.append(text)
+            case {"content": list(parts)}:
+                texts.extend(part["text"] for part in parts if "text" in part)
+    return "\n".join(texts)
+
+
+def refusal(error: HttpError) -> web.Response:
+    body = {"error": {"message": error.message, "type": "scripted_error", "code": error.code}}
+    return web.json_response(body, status=error.status, headers=error.headers)
+
+
+def completion(reply: Reply, request: Mapping[str, Any], usage: Mapping[str, int]) -> web.Response:
+    message: dict[str, Any] = {"role": "assistant", "content": reply.content}
+    if reply.tool_calls:
+        message["tool_calls"] = [_tool_call(index, tool) for index, tool in enumerate(reply.tool_calls)]
+    choice = {"index": 0, "finish_reason": reply.finish_reason or ("tool_calls" if reply.tool_calls else "stop")}
+    common = {"id": "chatcmpl-scripted", "created": int(time.time()), "model": request.get("model"), "usage": usage}
+    if request.get("stream"):
+        chunk = json.dumps({**common, "object": "chat.completion.chunk", "choices": [{**choice, "delta": message}]})
+        return web.Response(text=f"data: {chunk}\n\ndata: [DONE]\n\n", content_type="text/event-stream")
+    return web.json_response({**common, "object": "chat.completion", "choices": [{**choice, "message": message}]})
+
+
+def _tool_call(index: int, tool: ToolCall) -> dict[str, Any]:
+    arguments = tool.arguments if isinstance(tool.arguments, str) else json.dumps(dict(tool.arguments))
+    function = {"name": tool.name, "arguments": arguments}
+    return {"index": index, "id": f"call_{uuid.uuid4().hex}", "type": "function", "function": function}
