@@ -64,14 +64,15 @@ class Heartbeat:
             self._announce_at = started + _ANNOUNCE_SECONDS
         if started >= self._renew_at:
             await self._renew()
-        # This waits out a stall of Redis. A sweep sent into one would run first when it ended, and take every lease.
-        await self._link.store.server.now()
+        # A sweep that is sent into a stall of Redis runs first when that ends, and finds every lease run out. So it
+        # fires only what was due at this reading. A stall before the reading shows as a gap between beats.
+        due_by = await self._link.store.server.now()
 
         now = time.monotonic()
         if now - self._last_beat > max(self._lease / 2, 3 * BEAT_SECONDS):
             # Others may have been cut off for as long. They get one lease to renew theirs.
             self._grace_until = now + self._lease
-        while (swept := await fleet.sweep(max(0.0, self._grace_until - now))).more_due:
+        while (swept := await fleet.sweep(max(0.0, self._grace_until - now), due_by=due_by)).more_due:
             self._metrics.count(swept.outcomes)
         self._last_beat = now
         self._metrics.count(swept.outcomes)

@@ -76,8 +76,10 @@ class Fleet:
         """Lists the worker for that long. Zero takes it off the list."""
         await self._redis.script("announce", orjson.dumps(worker), worker=worker.id, lifetime=round(seconds * 1000))
 
-    async def sweep(self, grace_seconds: float = 0) -> Swept:
-        reply = await self._redis.script("sweep", grace=round(grace_seconds * 1000), format=FORMAT)
+    async def sweep(self, grace_seconds: float = 0, *, due_by: int | None = None) -> Swept:
+        """`due_by` is a reading of Redis's clock. Timers that fall due after it are left for the next sweep."""
+        bound = {} if due_by is None else {"due_by": due_by}
+        reply = await self._redis.script("sweep", grace=round(grace_seconds * 1000), format=FORMAT, **bound)
         more_due, outcomes, revocations, limits, pauses = reply
         seconds_left = {model: left / 1000 for model, left in pairs(pauses).items()}
         return Swept(bool(more_due), [Outcome(*row) for row in outcomes], revocations, _limits(limits), seconds_left)

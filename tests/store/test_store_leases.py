@@ -105,6 +105,14 @@ async def test_the_grace_after_an_outage_spares_leases_but_fires_other_timers(ri
     assert (await rig.fire(0)).outcomes == [("sample", "leased", "lease_lost")]
 
 
+async def test_a_sweep_that_was_held_up_spares_the_leases_that_ran_out_meanwhile(rig):
+    await rig.start()
+    before_the_stall = await rig.store.server.now() - 60_000
+    rig.redis.zadd(rig.key("timers"), {f"0:{RUN}": before_the_stall + 1})
+    assert (await rig.store.fleet.sweep(due_by=before_the_stall)).outcomes == []
+    assert [it.outcome for it in (await rig.store.fleet.sweep(due_by=before_the_stall + 1)).outcomes] == ["lease_lost"]
+
+
 async def test_a_sweep_says_when_more_is_due(rig):
     await rig.submit(crew(*(f"t{number}" for number in range(250))))
     for claim in [*rig.fetch(200).claims, *rig.fetch(200).claims]:

@@ -1,6 +1,7 @@
 -- Fires the timers that are due, and tells the worker what else has changed in the fleet.
 -- Uses:    runs queues tasks
--- Params:  grace (ms that a lease which has run out gets, after an outage), format (the newest the worker reads)
+-- Params:  grace (ms that a lease which has run out gets, after an outage), format (the newest the worker reads),
+--          due_by (optional: a reading of the clock, after which timers are left for the next sweep)
 -- Returns: {more are due, outcomes, revocations so far, model limits, model pauses (model, ms left)}
 -- Events:  lease_lost, task_failed, review_answered, tasks_queued, run_failing, run_failed
 
@@ -49,7 +50,7 @@ local function fire(timer)
   end
 end
 
-local due = redis.call('ZRANGEBYSCORE', key('timers'), '-inf', now, 'LIMIT', 0, MOST_AT_ONCE)
+local due = redis.call('ZRANGEBYSCORE', key('timers'), '-inf', math.min(params.due_by or now, now), 'LIMIT', 0, MOST_AT_ONCE)
 for _, timer in ipairs(due) do fire(timer) end
 
 for _, entry in ipairs(redis.call('LPOP', key('unreported'), MOST_AT_ONCE) or {}) do
