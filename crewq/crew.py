@@ -92,12 +92,14 @@ class Crew(_Part):
     project: Path | None = Field(None, description="The folder that workers import the crew's code from.")
 
     def kickoff(self, inputs: Inputs | None = None) -> CrewOutput:
-        """Runs the crew on the fleet of CREWQ_REDIS_URL or, without one, embedded."""
+        """Runs on the fleet of CREWQ_REDIS_URL or, without one, embedded. On a terminal it asks for reviews."""
+        from crewq.asking import review_at_terminal
         from crewq.blocking_client import Client
 
         stop_if_importing()
         with Client() as client:
-            return self._keep(client.submit(self, inputs).result())
+            review_at_terminal(run := client.submit(self, inputs))
+            return self._keep(run.result())
 
     async def akickoff(self, inputs: Inputs | None = None) -> CrewOutput:
         from crewq.client import AsyncClient

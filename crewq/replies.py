@@ -1,8 +1,10 @@
-"""What a person can say to a task that waits."""
+"""What a waiting task shows a person, and what that person can say to it."""
 
 from typing import Literal
 
 from crewq.errors import BadInput
+from crewq.state import Review
+from crewq.text import printable, quoted
 
 Action = Literal["approve", "feedback", "edit", "answer"]
 
@@ -15,3 +17,12 @@ def one_reply(
     if len(given := [(action, text) for action, text in texts.items() if text is not None]) != 1:
         raise BadInput("A reply is exactly one of --approve, --feedback, --edit and --answer.")
     return given[0]
+
+
+def review_text(review: Review) -> str:
+    wants = "has a draft to review" if review.question is None else "asks"
+    shown = review.draft if review.question is None else review.question
+    lines = [f"Task '{review.task}' of run {review.run} {wants}:", quoted(shown or "")]
+    if review.feedback:
+        lines += ["A guardrail refused the last edit:", quoted(review.feedback)]
+    return printable("\n".join(lines))

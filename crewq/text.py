@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from textwrap import indent
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # C0 and C1 controls but for tab and line feed, and the marks that reorder the text around them.
@@ -21,6 +22,11 @@ def printable(text: str) -> str:
 def one_line(text: str, width: int = 200) -> str:
     line = " ".join(printable(text[: width * 4]).split())
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def quoted(text: str, margin: int = 2) -> str:
+    """The bar keeps a model's text from passing for one of crewq's own lines."""
+    return indent(printable(text), " " * margin + "| ", lambda _: True)
 
 
 def digest(text: str) -> str:

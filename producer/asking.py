@@ -8,10 +8,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from crewq.replies import Action
+from crewq.replies import Action, review_text
 from crewq.state import Review
 from producer import terminal
-from producer.views.reviews import review_text
 
 
 async def ask_for_reply(review: Review) -> tuple[Action, str] | None:

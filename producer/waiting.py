@@ -14,9 +14,8 @@ from producer import terminal
 from producer.asking import ask_for_reply
 from producer.local_project import LocalProject
 from producer.views.progress import Progress, showing_progress
-from producer.views.reviews import reply_hint
 from producer.views.runs import unserved_notice
-from producer.views.words import spent
+from producer.views.words import reply_hint, spent
 
 EXIT_STATUS = {"completed": 0, "failed": 1, "cancelled": 1, "waiting": 3}
 _FLEET_CHECK_SECONDS = 1.0

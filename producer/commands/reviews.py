@@ -18,7 +18,8 @@ app = typer.Typer()
 @app.command(epilog="Example: producer inbox --json")
 def inbox(limit: Limit = None, as_json: Json = False, redis: Redis = None) -> None:
     """List the drafts and questions that wait for a person. The oldest is first."""
-    from producer.views.reviews import reply_hint, review_text
+    from crewq.replies import review_text
+    from producer.views.words import reply_hint
 
     async def show(session: Session) -> None:
         reviews = await session.store.reviews.inbox(limit)

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from rich.table import Table
 
 from crewq.state import Checkpoint, RunState
+from crewq.text import quoted
 from producer.terminal import table
-from producer.views.words import local_time, quoted
+from producer.views.words import local_time
 
 if TYPE_CHECKING:
     from crewq.forks import Decision

@@ -6,9 +6,9 @@ from typing import Any
 from crewq.events import Event
 from crewq.history import Replay, RunRecord
 from crewq.state import moment
+from crewq.text import quoted
 from producer import terminal
 from producer.views.events import in_words
-from producer.views.words import quoted
 
 
 def print_log(

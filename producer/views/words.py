@@ -1,10 +1,9 @@
-"""Figures and states, in the few characters that a table has for them."""
+"""Figures, states and hints, in the few characters that a line has for them."""
 
+import shlex
 from datetime import datetime
-from textwrap import indent
 
-from crewq.state import Usage
-from crewq.text import printable
+from crewq.state import Review, Usage
 
 STATUS_STYLES = {
     "pending": "dim",
@@ -44,6 +43,6 @@ def spent(usage: Usage) -> str:
     return f"{counted(usage.model_calls, 'model call')}, {counted(usage.total_tokens, 'token')}, {cost}"
 
 
-def quoted(text: str, margin: int = 2) -> str:
-    """The bar keeps a model's text from passing for one of crewq's own lines."""
-    return indent(printable(text), " " * margin + "| ", lambda _: True)
+def reply_hint(review: Review) -> str:
+    choices = "--approve | --feedback TEXT | --edit TEXT" if review.question is None else "--answer TEXT"
+    return f"{shlex.join(['producer', 'reply', review.run, review.task, '--review', review.review])} {choices}"

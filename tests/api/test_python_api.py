@@ -14,6 +14,7 @@ from crewq.compiling import compile_crew
 from crewq.testing import HttpError, Reply
 from producer.loading.crews import load_crew
 from tests.support import AGENT, marker, output_of, task
+from tests.support.terminal import Terminal
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -61,6 +62,35 @@ print(Crew(agents=[agent], tasks=[job], verbose=False).kickoff(), job.output.age
     assert [call.body["temperature"] for call in model.calls] == [0.25, 0.25]
 
 
+def test_kickoff_asks_for_reviews_on_a_terminal_and_raises_anywhere_else(fleet, model, gate):
+    question = Reply(tool_calls=[crewq.testing.ToolCall("ask_human", {"question": "Which coast?"})])
+    model.on("Shorter", Reply("second draft", hold=gate))
+    model.on("West", "first \x1b[2Jdraft")
+    model.otherwise(question)
+    source = """
+from crewq import Agent, Crew, Task
+agent = Agent(role="r", goal="g", backstory="b")
+job = Task(description="d", expected_output="e", agent=agent, human_input=True)
+print("Result:", Crew(agents=[agent], tasks=[job]).kickoff())
+"""
+    script = fleet.project.write("asks.py", source)
+    with Terminal(fleet, script, program="python") as terminal:
+        terminal.expect("| Which coast?")
+        terminal.expect("Your answer: ", "")
+        terminal.expect("Your answer: ", "West")
+        terminal.expect(r"| first \x1b[2Jdraft")
+        terminal.expect("what should change: ", "Shorter\n")  # and a stray Enter
+        gate.set()
+        terminal.expect("| second draft")
+        terminal.expect("what should change: ", "Shorter still")
+        terminal.expect("what should change: ", "")
+        terminal.expect("Result: second draft")
+        assert terminal.process.wait(60) == 0
+    assert "Shorter still" in model.calls[-1].prompt
+    piped = subprocess.run([sys.executable, script], env=fleet.env, input="\n", capture_output=True, text=True)
+    assert "RunWaiting" in piped.stderr
+
+
 def test_code_without_a_name_is_refused_with_every_place(redis_url):
     def inner(output):
         return True, output
@@ -105,6 +135,8 @@ def test_failure_is_raised_with_the_run_which_can_be_resumed(fleet, model):
         assert not run.cancel()
         with pytest.raises(NotFound):
             client.run("nobody").status()
+        with pytest.raises(NotFound):
+            client.run("half a character \ud83d").status()
     with pytest.raises(crewq.CrewqError, match="closed"):
         run.status()
 

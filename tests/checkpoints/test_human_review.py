@@ -1,15 +1,11 @@
 import asyncio
-import os
-import pty
-import select
-import subprocess
 
 import pytest
 
 from crewq.errors import BadInput
 from crewq.testing import Reply, ToolCall
 from tests.support import marker, output_of, task, until
-from tests.support.commands import BIN
+from tests.support.terminal import Terminal
 
 TWO_WORDS = {"type": "words", "min": 2}
 
@@ -88,31 +84,6 @@ def test_waiting_task_survives_a_restart_of_everything(embedded, model):
     until(lambda: not embedded.processes())
     done = embedded.producer("reply", waiting.json["id"], "a", "--approve", "--json")
     assert (done.code, done.json["raw"], len(model.calls)) == (0, output_of("b"), 2)
-
-
-class Terminal:
-    def __init__(self, site, *arguments):
-        self._ours, theirs = pty.openpty()
-        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-        self.process = subprocess.Popen([BIN / "producer", *arguments], cwd=site.project.root, env=site.env, **streams)
-        self._theirs, self._unread = theirs, b""
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.process.kill()
-        self.process.wait()
-        os.close(self._ours)
-        os.close(self._theirs)
-
-    def expect(self, text, then_type=None):
-        while text.encode() not in self._unread:
-            assert select.select([self._ours], [], [], 60)[0], self._unread
-            self._unread += os.read(self._ours, 65536)
-        self._unread = self._unread.partition(text.encode())[2]
-        if then_type is not None:
-            os.write(self._ours, f"{then_type}\n".encode())
 
 
 def test_terminal_asks_for_inputs_and_reviews(fleet, model):
