@@ -1,7 +1,7 @@
 """A validated crew in the form in which it is stored, with what follows from it."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from crewq.graph import Graph
 from crewq.history import AFTER_KICKOFF, BEFORE_KICKOFF, TaskOutline
 from crewq.limits import MAX_TEXT_BYTES
 from crewq.outputs import OutputFormat, TaskOutput
-from crewq.placeholders import RUN_ID, fill, required_names
+from crewq.placeholders import RUN_ID, fill, possible_names, required_names
 from crewq.project_files import output_path
 from crewq.spec.crew import AgentSpec, CrewSpec, TaskSpec
 from crewq.spec.crewai_fields import CHECKPOINT_EVENTS
@@ -132,8 +132,15 @@ class Definition:
 
     @cached_property
     def required_inputs(self) -> list[str]:
+        return self._placeholders(required_names)
+
+    @cached_property
+    def usable_inputs(self) -> list[str]:
+        return self._placeholders(possible_names)
+
+    def _placeholders(self, names_in: Callable[[str], list[str]]) -> list[str]:
         texts = (text for task in self.crew.tasks for text in (*self.prompt_templates(task), task.output_file or ""))
-        names = (name for text in dict.fromkeys(texts) for name in required_names(text))
+        names = (name for text in dict.fromkeys(texts) for name in names_in(text))
         return [name for name in dict.fromkeys(names) if name != RUN_ID]
 
     def missing_inputs(self, inputs: Mapping[str, Any]) -> list[str]:

@@ -14,6 +14,14 @@ def module_file(project: Path, parts: list[str]) -> Path | None:
     return next((file for file in files if file.is_file()), None)
 
 
+def split_reference(reference: str, project: Path) -> tuple[list[str], list[str]]:
+    """Its module and the names in that. The module is the longest that the project has, or else all but one name."""
+    parts = reference.split(".")
+    lengths = range(len(parts) - 1, 0, -1)
+    length = next((length for length in lengths if module_file(project, parts[:length])), len(parts) - 1)
+    return parts[:length], parts[length:]
+
+
 def is_project_source(file: Path, project: Path) -> bool:
     file, project = file.resolve(), project.resolve()
     if not file.is_relative_to(project):

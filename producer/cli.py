@@ -3,8 +3,10 @@
 import gc
 import io
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from crewq.errors import BadInput, CrewqError
 from crewq.text import well_formed
@@ -13,7 +15,24 @@ from producer import terminal
 from producer.commands import branching, checkpoints, crews, fleet, report, reviews, runs, submit
 from producer.commands.common import Redis
 
-app = typer.Typer(pretty_exceptions_enable=False, rich_markup_mode=None, no_args_is_help=True)
+# What people type first. The nearest name is no help: it would send `run` to `runs`.
+_MEANT = {
+    **dict.fromkeys(("run", "kickoff", "start"), "submit"),
+    **dict.fromkeys(("new", "create"), "init"),
+    **dict.fromkeys(("list", "ls"), "runs"),
+    **dict.fromkeys(("stop", "kill"), "cancel"),
+    **{name: f"checkpoint {name}" for name in ("resume", "fork", "diff", "prune", "export")},
+}
+
+
+class _Commands(TyperGroup):
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] in _MEANT and not ctx.resilient_parsing:
+            raise BadInput(f"There is no command '{args[0]}'. Use `producer {_MEANT[args[0]]}`.")
+        return super().resolve_command(ctx, args)
+
+
+app = typer.Typer(cls=_Commands, pretty_exceptions_enable=False, rich_markup_mode=None, no_args_is_help=True)
 for module in (crews, submit, runs, reviews, fleet, report):
     app.add_typer(module.app)
 checkpoints.app.add_typer(branching.app)

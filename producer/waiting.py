@@ -55,6 +55,8 @@ def report(run: RunState, *, as_json: bool) -> None:
     else:
         terminal.tell(f"Run {run.id} failed. {run.error}" if run.error else f"Run {run.id} was cancelled.")
         terminal.tell(f"`producer log {name}` shows each step, and `producer checkpoint resume {name}` carries on.")
+        if run.error:
+            terminal.tell(f"If you edit the crew's file, use `producer checkpoint fork {name} --crew CREW` instead.")
     if as_json:
         terminal.result_json(run.to_json())
     elif run.raw is not None:

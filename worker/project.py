@@ -12,7 +12,7 @@ from typing import Any
 
 from crewq.factories import built_crew
 from crewq.importing import StartsACrew, import_up_to_kickoff
-from crewq.references import is_project_source, module_file, source_folders
+from crewq.references import is_project_source, module_file, source_folders, split_reference
 from crewq.spec.base import CodeRef
 from crewq.spec.crew import Factory
 from worker.endings import Failed
@@ -53,12 +53,9 @@ class Project:
         return code[reference.part]
 
     def find(self, dotted: str) -> Any:
-        parts = dotted.split(".")
-        length = next((n for n in range(len(parts) - 1, 0, -1) if module_file(self.root, parts[:n])), 0)
-        if not length:
-            raise self._not_in_project(dotted, ".".join(parts[:-1]))
-        found: Any = self.module(".".join(parts[:length]), dotted)
-        for name in parts[length:]:
+        module, names = split_reference(dotted, self.root)
+        found: Any = self.module(".".join(module), dotted)
+        for name in names:
             if not hasattr(found, name):
                 raise MissingCode(f"{dotted} is not defined in this worker's project. If it is new, restart the worker")
             found = getattr(found, name)

@@ -27,9 +27,13 @@ def is_reference(value: object) -> bool:
     return isinstance(value, CodeRef) or (isinstance(value, dict) and "python" in value)
 
 
+def is_dotted(text: str) -> bool:
+    parts = text.split(".")
+    return len(parts) > 1 and all(part.isidentifier() and not part.startswith("__") for part in parts)
+
+
 def _dotted(reference: str) -> str:
-    parts = reference.split(".")
-    if len(parts) < 2 or not all(part.isidentifier() and not part.startswith("__") for part in parts):
+    if not is_dotted(reference):
         raise ValueError(f"'{reference}' should be a module and a name in it, such as 'checks.no_jargon'")
     return reference
 

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt, Positive
 from pydantic.json_schema import SkipJsonSchema
 
 from crewq.limits import MAX_TASKS
-from crewq.spec.base import CodeRef, Dotted, Name, QueueName, Spec, is_reference, one_of
+from crewq.spec.base import CodeRef, Dotted, Name, QueueName, Spec, is_dotted, is_reference, one_of
 from crewq.spec.guardrails import Guardrail
 from crewq.spec.json_schemas import JsonSchema
 from crewq.spec.llm import Llm
@@ -17,7 +17,10 @@ def _tool_name(name: str) -> str:
     if kind == "platform":
         raise ValueError(f"'{name}' runs on CrewAI's hosted service, which crewq cannot call. Write it as a function")
     if not all(part.isidentifier() for part in ([*kind.split("."), rest] if colon else [name])):
-        raise ValueError(f"'{name}' should be custom:file, module:Class or the name of a tool in crewai_tools")
+        function = f'. For a function, write {{"python": "{name}"}}' if is_dotted(name) else ""
+        raise ValueError(
+            f"'{name}' should be custom:file, module:Class or the name of a tool in crewai_tools{function}"
+        )
     return name
 
 

@@ -83,7 +83,13 @@ Guardrail = Annotated[
     | Annotated[TextGuardrail, Tag("<text>")],
     one_of(_form, 'a rule in words, {"python": "module.name"}, or an object of type words, regex, json_schema or text'),
 ]
-GUARDRAIL_FORMS = (FunctionGuardrail, WordsGuardrail, RegexGuardrail, JsonSchemaGuardrail, TextGuardrail)
+GUARDRAIL_FORMS: dict[str, type[Spec]] = {
+    "<python>": FunctionGuardrail,
+    "<words>": WordsGuardrail,
+    "<regex>": RegexGuardrail,
+    "<json_schema>": JsonSchemaGuardrail,
+    "<text>": TextGuardrail,
+}
 
 
 def guardrail_name(guardrail: Guardrail, position: int) -> str:

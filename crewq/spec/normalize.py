@@ -6,7 +6,7 @@ from typing import Any
 
 from crewq.errors import Problem, near_match, suggestion
 from crewq.spec import crewai_fields
-from crewq.spec.base import is_reference
+from crewq.spec.base import is_dotted, is_reference
 from crewq.spec.crewai_fields import CHECKPOINT_EVENTS, OTHER_EVENT_FAMILIES, FieldRules
 from crewq.spec.llm import LlmSpec
 
@@ -117,6 +117,13 @@ class Normalizer:
         if "tools" in owner:
             owner["tools"] = self._cleaned(owner["tools"], (*path, "tools"))
 
+    def _guardrails(self, owner: dict[str, Any], path: Path) -> None:
+        listed = enumerate(owner["guardrails"]) if isinstance(owner.get("guardrails"), list) else ()
+        for place, rule in ((("guardrail",), owner.get("guardrail")), *((("guardrails", i), it) for i, it in listed)):
+            if isinstance(rule, str) and is_dotted(rule):
+                fix = f'To call a function, write {{"python": "{rule}"}}'
+                self._notice((*path, *place), f"is text, so a model judges it as a rule in words. {fix}")
+
     def _agent(self, value: Any, path: Path) -> Any:
         if not isinstance(value, dict):
             return value
@@ -129,6 +136,7 @@ class Normalizer:
         if isinstance(fallbacks := agent.get("fallback_llms"), list):
             agent["fallback_llms"] = [self.llm(llm, (*path, "fallback_llms", i)) for i, llm in enumerate(fallbacks)]
         self._tools(agent, path)
+        self._guardrails(agent, path)
         return agent
 
     def _manager(self, crew: dict[str, Any]) -> None:
@@ -164,6 +172,7 @@ class Normalizer:
         if isinstance(files := task.get("input_files"), dict):
             task["input_files"] = {name: _file_path(file) for name, file in files.items()}
         self._tools(task, path)
+        self._guardrails(task, path)
         return task
 
     def _checkpoint(self, value: Any) -> Any:

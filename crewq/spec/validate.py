@@ -20,12 +20,30 @@ from crewq.spec.normalize import Normalizer
 from crewq.spec.values import value_problems
 
 _RULES = {CrewSpec: crewai_fields.CREW, AgentSpec: crewai_fields.AGENT, TaskSpec: crewai_fields.TASK}
+_SMALL_PARTS: dict[str, type[Spec]] = {
+    **GUARDRAIL_FORMS,
+    "budget": Budget,
+    "checkpoint": CheckpointSpec,
+    "<review>": ReviewSpec,
+}
+# What other tools call a field, which no likeness of spelling would find.
+_SYNONYMS = {
+    "model": "llm",
+    "async": "async_execution",
+    "retries": "guardrail_max_retries",
+    **dict.fromkeys(("depends_on", "dependencies", "needs", "after"), "context"),
+    **dict.fromkeys(("prompt", "instructions"), "description"),
+    **dict.fromkeys(("schema", "output_schema"), "output_json"),
+}
 _PLAIN_WORDS = {
     "missing": "is required",
     "model_type": "should be an object",
     "dict_type": "should be an object",
-    "list_type": "should be a list",
+    "list_type": "should be a list, in [ ]",
     "string_type": "should be text",
+    **dict.fromkeys(("float_parsing", "float_type"), "should be a number"),
+    **dict.fromkeys(("int_parsing", "int_type", "int_from_float"), "should be a whole number"),
+    **dict.fromkeys(("bool_parsing", "bool_type"), "should be true or false"),
     "too_short": "should not be empty",
 }
 
@@ -64,8 +82,7 @@ def _is_tag(part: str | int) -> bool:
 def _message(detail: ErrorDetails) -> str:
     kind, location = detail["type"], detail["loc"]
     if kind == "extra_forbidden":
-        match = nearest_field(str(location[-1]), *_models_at(location[:-1]))
-        return f"is not a known field. {f'Did you mean {match!r}?' if match else 'Remove it.'}"
+        return f"is not a known field. {_instead_of(str(location[-1]), _model_at(location[:-1]))}"
     if kind == "model_type" and detail.get("ctx", {}).get("class_name") == CodeRef.__name__:
         return 'should be {"python": "module.name"}'
     if kind == "string_pattern_mismatch" and location[-1] == "queue":
@@ -75,21 +92,32 @@ def _message(detail: ErrorDetails) -> str:
     return _PLAIN_WORDS.get(kind) or detail["msg"].removeprefix("Value error, ").removeprefix("Input ")
 
 
-def _models_at(location: tuple[str | int, ...]) -> tuple[type[Spec], ...]:
+def _model_at(location: tuple[str | int, ...]) -> type[Spec] | None:
     match location:
         case ():
-            return (CrewSpec,)
+            return CrewSpec
         case ("agents", _) | ("manager_agent",):
-            return (AgentSpec,)
+            return AgentSpec
         case ("tasks", _):
-            return (TaskSpec,)
-    return (*GUARDRAIL_FORMS, Budget, CheckpointSpec, ReviewSpec)
+            return TaskSpec
+        case (*_, "<python>") if not {"guardrail", "guardrails"} & set(location):
+            return None
+    return _SMALL_PARTS.get(str(location[-1]))
+
+
+def _instead_of(name: str, model: type[Spec] | None) -> str:
+    if model and (match := nearest_field(name, model)):
+        return f"Did you mean '{match}'?"
+    if model is None or model in _RULES:
+        return "Remove it."
+    return f"Choose from: {', '.join(field for field in known_fields(model) if field != 'part')}."
 
 
 @lru_cache(maxsize=1024)
-def nearest_field(name: str, *models: type[Spec]) -> str | None:
+def nearest_field(name: str, model: type[Spec]) -> str | None:
     """Cached, since a generated crew repeats one mistake in thousands of tasks."""
-    return near_match(name, [field for model in models for field in known_fields(model)])
+    fields = known_fields(model)
+    return _SYNONYMS[name] if _SYNONYMS.get(name) in fields else near_match(name, fields)
 
 
 def known_fields(model: type[Spec]) -> list[str]:

@@ -98,7 +98,7 @@ def fork(
     from crewq import branching
     from crewq.forks import Edits
     from crewq.locations import find
-    from producer.loading.inputs import assignments
+    from producer.loading.inputs import assignments, unused_input_notices
     from producer.views.checkpoints import decisions_text
 
     budget = branching.checked_budget(max_tokens=max_tokens, max_cost=max_cost, max_seconds=max_seconds)
@@ -112,6 +112,7 @@ def fork(
     async def start(session: Session) -> int:
         history, point = await find(location_in(session, archive), name)
         planned = await branching.prepare_fork(session, history, point, edits, run=id, project=folder)
+        terminal.notices(unused_input_notices(planned.definition, edits.inputs))
         if dry_run and as_json:
             terminal.result_json({"parent": point.id, "tasks": list(map(asdict, planned.decisions))})
         else:

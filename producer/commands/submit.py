@@ -17,8 +17,12 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-@app.command(epilog='Example: producer submit crew.json -i topic="solid-state batteries"')
+@app.command(
+    epilog='Example: producer submit crew.json -i topic="solid-state batteries"',
+    context_settings={"allow_extra_args": True},
+)
 def submit(
+    context: typer.Context,
     crew: CrewName,
     inputs: Inputs = None,
     inputs_file: Annotated[
@@ -37,16 +41,20 @@ def submit(
     """Run a crew, and wait for its result."""
     from crewq.new_runs import checked_run_id
     from producer.loading.crews import load_crew
-    from producer.loading.inputs import asked_inputs, given_inputs
+    from producer.loading.inputs import asked_inputs, assignments, given_inputs, unused_input_notices
     from producer.local_project import LocalProject
     from producer.waiting import report_detached, wait_and_report
 
+    if context.args:
+        raise BadInput(
+            f"'{context.args[0]}' was not expected. Give an input as -i KEY=VALUE, in quotes if it holds spaces."
+        )
     if detach:
         require_fleet("--detach")
     if max_active and (detach or not each):
         raise BadInput("--max-active goes with --each, and needs the command to wait. Leave it or --detach out.")
     run, given, loaded = checked_run_id(id), given_inputs(inputs, inputs_file), load_crew(crew, model)
-    terminal.notices(loaded.notices)
+    terminal.notices([*loaded.notices, *unused_input_notices(loaded.definition, assignments(inputs, "-i"))])
     if each:
         from producer.batches import submit_batch
         from producer.loading.batch_inputs import BatchInputs

@@ -14,6 +14,7 @@ from producer.loading import yaml_project
 from producer.loading.crew_classes import crew_class_of
 from producer.loading.json_project import read_json_project
 from producer.loading.python_project import names_a_factory, read_python_project
+from producer.loading.reference_checks import reference_notices
 from producer.loading.source import Source
 from producer.loading.text_files import file_error, read_text, shown
 
@@ -52,6 +53,7 @@ def load_crew(name: str, model: str | None = None) -> LoadedCrew:
     if problems:
         raise InvalidCrew([*problems, *caveats])
     definition = definition if model is None else definition.with_model(model)
+    notices += reference_notices(source.document, source.project)
     return LoadedCrew(definition, source.project, [*caveats, *source.notices, *map(source.located, notices)], source)
 
 
@@ -108,7 +110,8 @@ def _read_folder(folder: Path) -> Source:
     if (folder / "crew.py").is_file():
         return _read_file(folder / "crew.py")
     raise BadInput(
-        f"{shown(folder)} holds no {', '.join(CREW_FILES)} or config/agents.yaml. Name the crew's file, or its folder."
+        f"{shown(folder)} holds no {', '.join(CREW_FILES)} or config/agents.yaml. Name the crew's file or its folder, "
+        "or start a project with `producer init`."
     )
 
 

@@ -1,11 +1,13 @@
 """Inputs from the command line, from a file and from the person at the terminal."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from crewq.definition import Definition
-from crewq.errors import BadInput
+from crewq.errors import BadInput, suggestion
+from crewq.placeholders import RUN_ID
 from producer import terminal
 from producer.loading.text_files import read_json_object
 
@@ -21,7 +23,17 @@ def assignments(texts: Sequence[str] | None, flag: str, form: str = "KEY=VALUE")
 
 
 def given_inputs(flags: Sequence[str] | None, file: Path | None) -> dict[str, Any]:
+    if file and (str(file).startswith("{") or "=" in str(file)) and not os.path.lexists(file):
+        raise BadInput("--inputs takes the name of a JSON file. To give a value here, write -i KEY=VALUE.")
     return {**(read_json_object(file) if file else {}), **assignments(flags, "-i")}
+
+
+def unused_input_notices(definition: Definition, names: Iterable[str]) -> Iterator[str]:
+    """A misspelt name would otherwise leave the crew's default in place, unnoticed. Callbacks may read any input."""
+    for name in () if definition.crew.before_kickoff_callbacks else names:
+        if name not in (*(used := definition.usable_inputs), RUN_ID):
+            hint = f" {suggestion(name, used)}" if used else ""
+            yield f"the input '{name}' has no effect: the crew has no {{{name}}}.{hint}"
 
 
 def asked_inputs(definition: Definition, given: dict[str, Any]) -> dict[str, str]:

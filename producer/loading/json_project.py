@@ -25,6 +25,10 @@ def read_json_project(path: Path) -> Source:
             else:
                 message = 'should be the name of a file in agents/. To write agents here, use "agents": {"name": {...}}'
                 source.problems.append(Problem(("agents", place), message, source.main_file))
+                # Its tasks would each be told that there is no such agent.
+                for key in ("name", "role") if isinstance(name, dict) else ():
+                    if isinstance(name.get(key), str) and agents.setdefault(name[key], {}) == {}:
+                        source.unread.append(("agents", name[key]))
     manager, known = document.get("manager_agent"), document.get("agents")
     if isinstance(manager, str) and isinstance(known, dict) and manager not in known:
         document["manager_agent"] = _read_agent(source, manager, ("manager_agent",), ("manager_agent",))

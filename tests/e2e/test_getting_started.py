@@ -59,6 +59,31 @@ def test_init_replaces_nothing(embedded, existing, mention):
     assert {file.name: file.read_text() for file in folder.iterdir()} == {existing: "mine"}
 
 
+@pytest.mark.parametrize(
+    ("line", "fix"),
+    [
+        ("run crew.json", "`producer submit`"),
+        ("resume order-17", "`producer checkpoint resume`"),
+        ("submit .", "`producer init`"),
+        ("submit . topic=tea", "-i KEY=VALUE"),
+        ("submit . -i topic=green tea", "in quotes"),
+        ("submit . --inputs topic=tea", "-i KEY=VALUE"),
+        ("submit . --inputs {}", "-i KEY=VALUE"),
+    ],
+)
+def test_a_first_guess_at_a_command_is_told_the_right_one(embedded, line, fix):
+    embedded.producer(*line.split()).assert_refused(fix)
+
+
+def test_a_misspelt_input_does_not_leave_the_default_in_place_unnoticed(fleet):
+    fleet.project.crew(task("a", expected_output="About {topic}"), inputs={"topic": "tea"})
+    notice = "Notice: the input 'topc' has no effect: the crew has no {topc}. Did you mean 'topic'?"
+    run = fleet.submit("-i", "topc=coffee")
+    assert notice in run.stderr
+    assert notice in fleet.producer("checkpoint", "fork", run.json["id"], "-i", "topc=rye", "--dry-run").stderr
+    assert "Notice" not in fleet.submit("-i", "topic=coffee").stderr
+
+
 def completions(site, line):
     """What bash offers, through the script that --show-completion prints."""
     words = line.split(" ")

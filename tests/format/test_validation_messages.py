@@ -12,6 +12,20 @@ CODE = {"python": "checks.fine"}
     ("fields", "message"),
     [
         ({"expected_ouput": "x"}, "expected_ouput: is not a known field. Did you mean 'expected_output'?"),
+        ({"depends_on": ["first"]}, "depends_on: is not a known field. Did you mean 'context'?"),
+        ({"colour": "red"}, "colour: is not a known field. Remove it."),
+        (
+            {"guardrail": {"type": "words", "min": 1, "max_words": 3}},
+            "guardrail.max_words: is not a known field. Choose from: type, min, max, name.",
+        ),
+        ({"tools": [CODE | {"name": "a"}]}, "tools[0].name: is not a known field. Remove it."),
+        ({"human_input": {"timeout": 1, "on_timout": "fail"}}, "human_input.on_timout: is not a known field. Did you"),
+        ({"guardrail_max_retries": "many"}, "guardrail_max_retries: should be a whole number"),
+        (
+            {"tools": ["tools.look"]},
+            "tools[0]: 'tools.look' should be custom:file, module:Class or the name of a tool in crewai_tools. "
+            'For a function, write {"python": "tools.look"}',
+        ),
         ({"description": None}, "description: is required"),
         ({"description": 7}, "description: should be text"),
         ({"agent": "keper"}, "agent: no agent is named 'keper'. Did you mean 'keeper'?"),
@@ -48,6 +62,12 @@ def test_task_problem_is_reported_once_at_its_field(project, refusal, fields, me
     ("fields", "message"),
     [
         ({"process": "hierarchical"}, "process: a hierarchical crew needs manager_llm or manager_agent"),
+        (
+            {"agents": {"keeper": AGENT | {"model": "m"}}},
+            "agents.keeper.model: is not a known field. Did you mean 'llm'",
+        ),
+        ({"agents": [AGENT | {"name": "keeper"}]}, "agents[0]: should be the name of a file in agents/"),
+        ({"budget": {"max_cost": "$2"}}, "budget.max_cost: should be a number"),
         ({"process": "parallel"}, "process: should be 'sequential', 'hierarchical' or 'graph'"),
         ({"agents": {"keeper": AGENT | {"apps": ["gmail"]}}}, "agents.keeper.apps: is not supported"),
         ({"agents": {"keeper": AGENT | {"llm": {"seed": 1}}}}, "agents.keeper.llm.model: is required"),
@@ -116,3 +136,30 @@ def test_validation_runs_no_code(project):
     project.crew(task("a", guardrail=CODE))
     assert load_crew(".").definition.code_roots == {"checks"}
     assert not (project.root / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("source", "guardrail", "notice"),
+    [
+        ("def fine(output): ...", CODE, None),
+        ("from more import *", CODE, None),
+        ("class Checks: ...", {"python": "checks.Checks.fine"}, None),
+        ("def fine(output): ...", {"python": "checks.fien"}, "checks.py does not define 'fien'. Did you mean 'fine'?"),
+        (
+            "",
+            {"python": "check.fine"},
+            "this project has no check.py, which a worker will need. Did you mean 'checks'?",
+        ),
+        ("\ndef fine(output)", CODE, "checks.py is not valid Python: expected ':' (line 2)"),
+        ("", "checks.fine", 'is text, so a model judges it as a rule in words. To call a function, write {"python"'),
+    ],
+)
+def test_code_that_a_worker_would_miss_gets_a_notice(project, source, guardrail, notice):
+    project.write("checks.py", source)
+    project.crew(
+        task("a", guardrails=[guardrail], output_json={"enum": [{"python": "3"}]}),
+        inputs={"languages": {"python": "three.eleven"}},
+    )
+    notices = [str(it) for it in load_crew(".").notices]
+    assert len(notices) == bool(notice)
+    assert all(it.startswith(f"crew.json: tasks[0].guardrails[0]: {notice}") for it in notices)
