@@ -1,0 +1,49 @@
+"""Virtual environments outside the checkout, filled the way a user fills one."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+PACKAGES = ("crewq", "producer", "worker")
+
+
+def output(*command, **options):
+    command = [str(word) for word in command]
+    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False, **options)
+    assert result.returncode == 0, f"{command} ended with status {result.returncode}:\n{result.stdout}{result.stderr}"
+    return result.stdout
+
+
+def git_paths(*arguments):
+    return set(output("git", *arguments, cwd=ROOT).splitlines())
+
+
+def floors():
+    return output(sys.executable, ROOT / "scripts/print_floors.py")
+
+
+class Environment:
+    def __init__(self, folder):
+        self.folder = folder
+        output(sys.executable, "-m", "venv", folder)
+        self.site_packages = next(folder.glob("lib/python*/site-packages"))
+
+    def install(self, *arguments):
+        # Compiling every dependency takes longer than the rest, and few of their modules are ever imported.
+        self.run("pip", "install", "--no-compile", *arguments)
+        return self
+
+    def run(self, program, *arguments, site=None):
+        """In the project of `site`, if one is given. Nothing on a search path leads back to the checkout."""
+        env = {
+            name: value for name, value in (site.env if site else os.environ).items() if not name.startswith("PYTHON")
+        }
+        outside = (folder for folder in os.get_exec_path() if not Path(folder).resolve().is_relative_to(ROOT))
+        env["PATH"] = os.pathsep.join([str(self.folder / "bin"), *outside])
+        cwd = site.project.root if site else self.folder
+        return output(self.folder / "bin" / program, *arguments, cwd=cwd, env=env)
+
+    def versions(self):
+        return dict(line.split("==") for line in self.run("pip", "list", "--format=freeze").splitlines())
