@@ -12,6 +12,7 @@ from crewq.limits import MAX_TEXT_BYTES
 from worker.endings import Deferred, Failed
 from worker.journal import Journal
 from worker.model import Model, Provider, ProviderError, Reply, Request, SchemaRefused
+from worker.provider_errors import explanation
 from worker.redaction import Redactor
 
 # A longer wait gives the slot to another task.
@@ -91,6 +92,8 @@ class ModelCalls:
             await self._failed(step, model, error, tries, {**data, "fallback": fallback})
 
     def _replied(self, step: str, reply: Reply, request: Request, data: dict[str, Any]) -> Event:
+        if reply.withheld:
+            raise ProviderError(reply.withheld, "permanent", "withheld")
         calls = reply.tool_calls if request.tools else ()
         if not calls and not reply.content.strip():
             cause = "it used up max_tokens before answering" if reply.truncated else "the reply was empty"
@@ -107,7 +110,7 @@ class ModelCalls:
         will_retry = is_temporary and tries < self.retries
         data |= {"status": error.status, "will_retry": will_retry, "overflow": error.trouble == "overflow"}
         data["code"] = "provider_unavailable" if is_temporary else "provider_error"
-        text = self.redactor.message(_explanation(model, error, tries + 1 if is_temporary and not will_retry else 0))
+        text = self.redactor.message(explanation(model, error, tries + 1 if is_temporary and not will_retry else 0))
         self.journal.add(Event(EventType.PROVIDER_FAILED, step, data, text))
 
         backoff = min(_FIRST_BACKOFF * 2 ** min(tries, 10), _LONGEST_BACKOFF)
@@ -124,13 +127,3 @@ class ModelCalls:
             raise Deferred(reason, seconds + random.uniform(0, spread))
         await self.journal.flush()
         await asyncio.sleep(seconds)
-
-
-def _explanation(model: Model, error: ProviderError, tries_used_up: int) -> str:
-    where = f" at {model.settings.base_url}" if model.settings.base_url else ""
-    status = f" with {error.status}" if error.status.isdigit() else ""
-    count = f" {tries_used_up} times, last" if tries_used_up > 1 else ""
-    text = f"{model.route}{where} failed{count}{status}: {error}"
-    if error.status in ("401", "403") and (variables := model.settings.key_variables):
-        return f"{text.rstrip('.')}. Check {variables[0]} in the worker's environment."
-    return text

@@ -1,5 +1,6 @@
 """The messages between an agent and its model, and their shortening when they outgrow its context window."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -51,7 +52,9 @@ class Conversation:
     def add_tool_round(self, reply: Event, results: Sequence[str]) -> None:
         calls = reply.data["tool_calls"]
         asked: Message = {"role": "assistant", "content": reply.text or None, "tool_calls": list(map(_as_sent, calls))}
-        self._turns.append(asked | ({"thinking_blocks": reply.data["thinking"]} if "thinking" in reply.data else {}))
+        if "thinking" in reply.data:
+            asked["thinking"] = {reply.data["model"]: reply.data["thinking"]}
+        self._turns.append(asked)
         for call, result in zip(calls, results, strict=True):
             self._turns.append({"role": "tool", "tool_call_id": call["id"], "name": call["name"], "content": result})
 
@@ -97,7 +100,7 @@ class Conversation:
         try:
             # Two characters a token of the window leave room for the summary itself.
             if not window or len(text) <= 2 * window:
-                request = Request(prompts.summary(text))
+                request = Request(prompts.summary(text), aside=True)
                 return (await self.workspace.models.reply(step, self.agent.caller, request, labels)).text
         except Overflow:
             if len(text) < 2 * _WORTH_SUMMARISING:
@@ -119,4 +122,10 @@ class Conversation:
 
 
 def _as_sent(call: Mapping[str, str]) -> dict[str, Any]:
-    return {"id": call["id"], "type": "function", "function": {"name": call["name"], "arguments": call["arguments"]}}
+    """Servers parse the arguments of earlier calls, and refuse the whole conversation if they are no JSON object."""
+    try:
+        is_object = isinstance(json.loads(call["arguments"]), dict)
+    except (ValueError, RecursionError):
+        is_object = False
+    function = {"name": call["name"], "arguments": call["arguments"] if is_object else "{}"}
+    return {"id": call["id"], "type": "function", "function": function}

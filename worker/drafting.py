@@ -47,6 +47,16 @@ class Action:
     perform: Callable[[str, Any, Mapping[str, Any]], Awaitable[str]]
 
 
+@dataclass(frozen=True)
+class _Use:
+    """`count` is how often the task has asked for this tool, this call included."""
+
+    tool: str
+    arguments: str
+    count: int
+    is_cut_off: bool
+
+
 @dataclass
 class Drafter:
     conversation: Conversation
@@ -71,7 +81,7 @@ class Drafter:
             reply = await self.conversation.reply(step, labels, offers, None if offers else self.schema, closing)
             if "tool_calls" not in reply.data:
                 break
-            results = await self._use_tools(step, reply.data["tool_calls"], labels)
+            results = await self._use_tools(step, reply, labels)
             self.conversation.add_tool_round(reply, [result.text for result in results])
             for call, result in zip(reply.data["tool_calls"], results, strict=True):
                 used = {"tool": call["name"], "tool_input": call["arguments"], "result": result.text}
@@ -86,26 +96,29 @@ class Drafter:
         if hook := self._agent.step_callback:
             await self._workspace.callback(f"{step}/callback", hook, SimpleNamespace(thought="", text=text, **fields))
 
-    async def _use_tools(self, step: str, calls: Sequence[dict[str, str]], labels: Mapping[str, Any]) -> list[Event]:
-        uses = []
+    async def _use_tools(self, step: str, reply: Event, labels: Mapping[str, Any]) -> list[Event]:
+        uses, calls = [], reply.data["tool_calls"]
         for place, call in enumerate(calls):
-            self._uses[call["name"]] += 1
-            uses.append(self._use_tool(f"{step}/tool{place}", call, self._uses[call["name"]], labels))
+            name = call["name"]
+            self._uses[name] += 1
+            is_cut_off = "truncated" in reply.data and call is calls[-1]
+            use = _Use(name, call["arguments"], self._uses[name], is_cut_off)
+            uses.append(self._use_tool(f"{step}/tool{place}", use, labels))
         # Whatever stops one call, the others are finished and recorded, so that none is made twice.
         results = await asyncio.gather(*uses, return_exceptions=True)
         if stops := [result for result in results if isinstance(result, BaseException)]:
             raise min(stops, key=lambda stop: (isinstance(stop, Parked), isinstance(stop, Deferred)))
         return [result for result in results if isinstance(result, Event)]
 
-    async def _use_tool(self, step: str, call: dict[str, str], use: int, labels: Mapping[str, Any]) -> Event:
+    async def _use_tool(self, step: str, use: _Use, labels: Mapping[str, Any]) -> Event:
         async def perform() -> Event:
-            data: dict[str, Any] = {"tool": call["name"]}
+            data: dict[str, Any] = {"tool": use.tool}
             started = time.monotonic()
             try:
-                text = self._workspace.redactor.content(await self._result(step, call, use, labels))
+                text = self._workspace.redactor.content(await self._result(step, use, labels))
                 if len(text.encode()) > MAX_TEXT_BYTES:
                     raise ToolRefused(f"the result is over the limit of {MAX_TEXT_BYTES:,} bytes. Ask for less.")
-                if getattr(self._tools[call["name"]], "result_as_answer", False):
+                if getattr(self._tools[use.tool], "result_as_answer", False):
                     data["is_answer"] = True
             except (ToolRefused, UserCodeError) as error:
                 text, data["failed"] = self._workspace.redactor.message(f"Error: {error}"), True
@@ -113,17 +126,20 @@ class Drafter:
 
         return await self._workspace.journal.step(step, perform)
 
-    async def _result(self, step: str, call: dict[str, str], use: int, labels: Mapping[str, Any]) -> str:
-        name = call["name"]
+    async def _result(self, step: str, use: _Use, labels: Mapping[str, Any]) -> str:
+        name = use.tool
+        if use.is_cut_off:
+            # What is left of its arguments may well be valid.
+            raise ToolRefused(f"{name} was not run: the call was cut off at the token limit. Make a shorter one.")
         if (tool := self._tools.get(name)) is None:
             raise ToolRefused(f"there is no tool '{name}'. {suggestion(name, self._tools)}")
         if isinstance(tool, Action):
-            return await tool.perform(step, _validated(tool, call["arguments"]), labels)
-        if tool.max_uses and use > tool.max_uses:
+            return await tool.perform(step, _validated(tool, use.arguments), labels)
+        if tool.max_uses and use.count > tool.max_uses:
             raise ToolRefused(f"{name} may be used {tool.max_uses} times, and has been.")
         try:
             result = await self._workspace.call(
-                f"tool {name}", step, lambda: tool.function(_validated(tool, call["arguments"]))
+                f"tool {name}", step, lambda: tool.function(_validated(tool, use.arguments))
             )
             text: str = result if isinstance(result, str) else await self._workspace.call(name, step, as_text, result)
         except UserCodeError as error:

@@ -12,6 +12,7 @@ from crewq.documents import llm_document
 from crewq.spec.llm import LlmSpec, llm_settings
 from crewq.spec.normalize import Normalizer
 from crewq.spec.validate import field_problems
+from worker.addresses import address_of
 from worker.endings import Failed
 from worker.model import Model
 from worker.redaction import Redactor
@@ -30,40 +31,46 @@ class Endpoints:
 
     def from_crew(self, llm: str | LlmSpec | None) -> Model:
         settings = llm_settings(llm, os.environ)
-        for url in filter(None, (settings.base_url, *_ADDRESS_IN_NAME.findall(settings.route))):
+        address = address_of(settings, os.environ, is_default=llm is None)
+        # An address from the worker's own environment needs no permission.
+        for url in filter(None, (settings.base_url and address, *_ADDRESS_IN_NAME.findall(settings.route))):
             if not any(_covers(allowed, url) for allowed in self._allowed):
                 raise Failed(
                     "endpoint_not_allowed",
                     f"the crew sends {settings.route} to {url}, and a key would go with it. If that is right, start "
                     f"the workers with --allow-endpoint {url}.",
                 )
-        return self._model(settings, None)
+        return self._model(settings, address, None)
 
     def from_code(self, value: Any, label: str) -> Model:
         """The project's own code is trusted with any endpoint, and may hold a key."""
         try:
             document = llm_document(value)
             fields: dict[str, Any] = {"model": document} if isinstance(document, str) else document
-            settings = Normalizer().llm(fields, ())
+            normal = Normalizer().llm(fields, ())
             # Normalising drops the headers that hold secrets, which only a crew that is stored has to lose.
             headers = fields.get("default_headers") or {}
-            secret = [value for name, value in headers.items() if name not in settings.get("default_headers", ())]
+            secret = [value for name, value in headers.items() if name not in normal.get("default_headers", ())]
             self._redactor.learn(*secret, *(value.rpartition(" ")[2] for value in secret))
-            return self._model(LlmSpec.model_validate({**settings, "default_headers": headers}), fields.get("api_key"))
+            settings = LlmSpec.model_validate({**normal, "default_headers": headers})
+            return self._model(settings, address_of(settings, os.environ), fields.get("api_key"))
         except ValidationError as error:
             raise Failed("bad_code", f"{label} is not a usable llm: {field_problems(error)[0]}.") from None
         except TypeError as error:
             raise Failed("bad_code", f"{label} is not a usable llm: {error}.") from None
 
-    def _model(self, settings: LlmSpec, key: str | None) -> Model:
-        if not key and (variable := settings.missing_key(os.environ)):
-            raise Failed("missing_key", f"{settings.route} needs a key. Set {variable} in the workers' environment.")
-        if not key and settings.api_key_env:
-            key = os.environ[settings.api_key_env].strip()
+    def _model(self, settings: LlmSpec, address: str | None, key: str | None) -> Model:
+        route, variable = settings.route, None
+        if not key:
+            if missing := settings.missing_key(os.environ):
+                raise Failed("missing_key", f"{route} needs a key. Set {missing} in the workers' environment.")
+            variable = settings.key_variable(os.environ)
+            key = os.environ[variable].strip() if variable else _NO_KEY if settings.lacks_key(os.environ) else None
+            variable = variable or next(iter(settings.key_variables), None)
+        if not address and settings.service == "azure":
+            raise Failed("missing_key", f"{route} needs an address. Set AZURE_API_BASE in the workers' environment.")
         self._redactor.learn(key)
-        if not key and settings.key_variables and not any(map(os.environ.get, settings.key_variables)):
-            key = _NO_KEY
-        return Model(settings, settings.route, key)
+        return Model(settings.model_copy(update={"base_url": address}), route, key, variable)
 
 
 def _covers(allowed: str, url: str) -> bool:

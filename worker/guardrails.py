@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from crewq.events import Event
 from crewq.limits import MAX_TEXT_BYTES
 from crewq.outputs import TaskOutput
 from crewq.spec.guardrails import RegexGuardrail, TextGuardrail, WordsGuardrail
@@ -101,25 +102,38 @@ def _search(spec: RegexGuardrail, text: str) -> Verdict:
 
 async def _judge(name: str, rule: str, draft: Draft, step: str, workspace: Workspace, judge: Caller) -> Verdict:
     question = messages = prompts.judgement(rule, draft.text)
-    for attempt in range(workspace.models.retries + 1):
+    for asked in range(workspace.models.retries + 1):
+        request = Request(messages, schema=prompts.VERDICT_SCHEMA, aside=True)
         try:
-            request = Request(messages, schema=prompts.VERDICT_SCHEMA)
-            reply = await workspace.models.reply(f"{step}/judge{attempt}", judge, request, {"judge": name})
+            reply = await workspace.models.reply(f"{step}/judge{asked}", judge, request, {"judge": name})
         except Overflow:
-            raise _broken(
-                name, f"cannot be judged: {len(draft.text):,} characters are too many for the model"
-            ) from None
-        try:
-            answer = find_json(reply.text).value
-        except Mismatch:
-            answer = None
-        match answer:
-            case {"valid": True}:
-                return PASS
-            case {"valid": False}:
-                return Verdict(passed=False, text=as_text(answer.get("feedback") or f"It breaks this rule: {rule}"))
+            # If the question alone did fit, it is the judge's own rambling that does not.
+            if messages is question:
+                cause = f"cannot be judged: {len(draft.text):,} characters are too many for the model"
+                raise _broken(name, cause) from None
+            messages = question
+            continue
+        if verdict := _read_verdict(reply, rule):
+            return verdict
         messages = [*question, prompts.assistant(reply.text), prompts.user(prompts.UNREADABLE_VERDICT)]
-    raise _broken(name, f"got no readable verdict from the judge, who last said: {one_line(reply.text)}")
+    last = "was cut off at the token limit in" if "truncated" in reply.data else "last said"
+    raise _broken(name, f"got no readable verdict from the judge, who {last}: {one_line(reply.text)}")
+
+
+def _read_verdict(reply: Event, rule: str) -> Verdict | None:
+    # A judge that was cut off had not finished deciding, whatever JSON it had written on the way.
+    if "truncated" in reply.data:
+        return None
+    try:
+        answer = find_json(reply.text).value
+    except Mismatch:
+        return None
+    match answer:
+        case {"valid": True}:
+            return PASS
+        case {"valid": False}:
+            return Verdict(passed=False, text=as_text(answer.get("feedback") or f"It breaks this rule: {rule}"))
+    return None
 
 
 def _read_result(name: str, result: Any, draft: Draft, original: Callable[[], TaskOutput]) -> Verdict:

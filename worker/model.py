@@ -12,23 +12,33 @@ Trouble = Literal["transient", "rate_limit", "overflow", "permanent"]
 
 @dataclass(frozen=True)
 class Model:
+    """`settings.base_url` is also set if the environment gave it. `key_variable` is where the key is, or should be."""
+
     settings: LlmSpec
     route: str
     key: str | None = field(default=None, repr=False)
+    key_variable: str | None = None
 
 
 @dataclass(frozen=True)
 class Request:
+    """Messages are in OpenAI's form. One may also have `thinking`: a route, and the blocks that its model signed.
+
+    An `aside` asks for a verdict or a summary, which the llm's own `response_format` was not written for.
+    """
+
     messages: Sequence[Message]
     tools: Sequence[dict[str, Any]] = ()
     schema: dict[str, Any] | None = None
+    aside: bool = False
 
 
 @dataclass(frozen=True)
 class Reply:
     """Each tool call is `{"id", "name", "arguments"}`, the arguments as the JSON text that the model wrote.
 
-    `thinking` holds signed blocks that the provider wants to see again beside those calls.
+    `thinking` holds signed blocks that the provider wants to see again beside those calls. `withheld` says why the
+    provider gave no answer, or only the start of one.
     """
 
     content: str
@@ -38,6 +48,7 @@ class Reply:
     tool_calls: Sequence[dict[str, str]] = ()
     thinking: Sequence[Any] = ()
     truncated: bool = False
+    withheld: str | None = None
 
 
 class ProviderError(Exception):

@@ -4,13 +4,14 @@ import asyncio
 import logging
 import os
 import re
+from dataclasses import replace
 from typing import Any
 
 from cachetools import LRUCache
 
-from crewq.spec.llm import REQUEST_FIELDS
 from worker.model import Model, ProviderError, Reply, Request, SchemaRefused
 from worker.provider_errors import classified
+from worker.provider_requests import OLLAMA, litellm_arguments, litellm_route
 
 # litellm reads these as it is imported.
 for _name, _value in {
@@ -30,13 +31,17 @@ for _name, _value in {
 import litellm  # noqa: E402
 
 litellm.suppress_debug_info = True
-# Lets a conversation that used tools go on without them, which Anthropic's API otherwise refuses.
+# Lets a conversation that used tools go on without them on Bedrock, and without its thinking on Anthropic.
 litellm.modify_params = True
 # At DEBUG these log prompts.
 for _name in ("LiteLLM", "openai", "httpx", "httpcore"):
     logging.getLogger(_name).setLevel(logging.WARNING)
 
-_SCHEMA_REFUSED = re.compile(r"response_?format|response_?schema|json_?schema|output_format|grammar", re.IGNORECASE)
+# llama.cpp drops a grammar that it cannot compile, and then fails to parse what its model wrote.
+_SCHEMA_REFUSED = re.compile(
+    r"response_?format|response_?schema|json[_ ]?schema|output_format|output_config|grammar|failed to parse input",
+    re.IGNORECASE,
+)
 _REFUSALS_KEPT = 4096
 _MOST_TOKENS = 10**9
 
@@ -46,12 +51,12 @@ class LiteLlm:
         self._refused_schemas: LRUCache[tuple[object, ...], bool] = LRUCache(_REFUSALS_KEPT)
 
     async def complete(self, model: Model, request: Request) -> Reply:
-        arguments, offer = _arguments(model, request), (model.route, model.settings.base_url, str(request.schema))
+        _list_if_ollama(model)
+        offer = (model.route, model.settings.base_url, str(request.schema))
         if request.schema is None or self._refused_schemas.get(offer):
-            return await _call(model, arguments)
-        wanted = {"type": "json_schema", "json_schema": {"name": "answer", "schema": request.schema}}
+            return await _call(model, replace(request, schema=None))
         try:
-            return await _call(model, {**arguments, "response_format": wanted})
+            return await _call(model, request)
         except ProviderError as error:
             # A server may also answer 500 to a schema that it cannot turn into a grammar.
             if (error.trouble != "permanent" and error.status != "500") or not _SCHEMA_REFUSED.search(str(error)):
@@ -63,35 +68,22 @@ class LiteLlm:
     def has_price(self, model: Model) -> bool:
         if model.settings.input_cost_per_token is not None and model.settings.output_cost_per_token is not None:
             return True
+        _list_if_ollama(model)
         try:
-            return litellm.get_model_info(model.route).get("input_cost_per_token") is not None
+            return litellm.get_model_info(litellm_route(model)).get("input_cost_per_token") is not None
         except Exception:  # noqa: BLE001 - litellm raises a bare Exception for a model that it has no entry for
             return False
 
 
-def _arguments(model: Model, request: Request) -> dict[str, Any]:
-    settings = model.settings
-    optional = {
-        "api_key": model.key,
-        "api_base": settings.base_url,
-        "extra_headers": dict(settings.default_headers),
-        # In the body, a setting cannot be mistaken for one of litellm's own, such as where the key is sent.
-        "extra_body": dict(settings.additional_params),
-        "tools": list(request.tools),
-    }
-    return {
-        "model": model.route,
-        "messages": [dict(message) for message in request.messages],
-        "timeout": settings.timeout,
-        "max_retries": 0,
-        "num_retries": 0,
-        "drop_params": True,
-        **{name: getattr(settings, name) for name in settings.model_fields_set & REQUEST_FIELDS},
-        **{name: value for name, value in optional.items() if value},
-    }
+def _list_if_ollama(model: Model) -> None:
+    """litellm asks about an Ollama model that is not in its list: on the event loop, and at times at localhost."""
+    if (route := litellm_route(model)).startswith(f"{OLLAMA}/") and route not in litellm.model_cost:
+        free = {"litellm_provider": OLLAMA, "mode": "chat", "input_cost_per_token": 0, "output_cost_per_token": 0}
+        litellm.model_cost[route] = free
 
 
-async def _call(model: Model, arguments: dict[str, Any]) -> Reply:
+async def _call(model: Model, request: Request) -> Reply:
+    arguments = litellm_arguments(model, request)
     try:
         # litellm's time-out is for each read, so a reply that drips would outlast it.
         async with asyncio.timeout(model.settings.timeout):
@@ -114,12 +106,22 @@ def _reply(response: Any) -> Reply:
     if not response.choices:
         return Reply("", *tokens, cost)
     choice = response.choices[0]
+    message, native_reason = choice.message, _extra(choice, "native_finish_reason")
     # litellm turns this finish_reason into "stop", which would make half an answer look whole.
-    if (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason") == "error":
+    if native_reason == "error":
         raise ProviderError("the provider broke off in mid-answer", "transient", "unreadable")
+    if choice.finish_reason == "content_filter":
+        reason = f" ({native_reason})" if native_reason else ""
+        return Reply("", *tokens, cost, withheld=f"the provider's content filter stopped the reply{reason}")
+    if refusal := getattr(message, "refusal", None) or _extra(message, "refusal"):
+        return Reply("", *tokens, cost, withheld=f"the model declined: {refusal}")
     calls = [
         {"id": call.id, "name": call.function.name or "", "arguments": call.function.arguments or "{}"}
-        for call in choice.message.tool_calls or ()
+        for call in message.tool_calls or ()
     ]
-    thinking = getattr(choice.message, "thinking_blocks", None) or () if calls else ()
-    return Reply(choice.message.content or "", *tokens, cost, calls, thinking, choice.finish_reason == "length")
+    thinking = getattr(message, "thinking_blocks", None) or () if calls else ()
+    return Reply(message.content or "", *tokens, cost, calls, thinking, choice.finish_reason == "length")
+
+
+def _extra(part: Any, name: str) -> Any:
+    return (getattr(part, "provider_specific_fields", None) or {}).get(name)

@@ -12,16 +12,27 @@ from crewq.spec.base import CodeRef, Spec, is_reference, one_of
 DEFAULT_MODEL = "gpt-4.1-mini"
 MODEL_VARIABLES = ("MODEL", "MODEL_NAME", "OPENAI_MODEL_NAME")
 
-# Providers whose only way in is a key. For any other, litellm says what is missing.
+# Providers that refuse a call with no key, and where it is looked for, in CrewAI's order.
 KEY_VARIABLES = {
     "openai": ("OPENAI_API_KEY",),
-    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
-    "gemini": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+    "anthropic": ("ANTHROPIC_API_KEY",),
+    "azure": ("AZURE_API_KEY", "AZURE_OPENAI_API_KEY"),
+    "gemini": ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
     "deepseek": ("DEEPSEEK_API_KEY",),
     "groq": ("GROQ_API_KEY",),
     "mistral": ("MISTRAL_API_KEY",),
     "openrouter": ("OPENROUTER_API_KEY", "OR_API_KEY"),
     "xai": ("XAI_API_KEY",),
+}
+_OPTIONAL_KEY_VARIABLES = {
+    "hosted_vllm": ("HOSTED_VLLM_API_KEY", "VLLM_API_KEY"),
+    "ollama": ("OLLAMA_API_KEY",),
+    "ollama_chat": ("OLLAMA_API_KEY",),
+}
+# With one of these set, litellm signs in without a key.
+_SIGN_IN_VARIABLES = {
+    "anthropic": ("ANTHROPIC_AUTH_TOKEN",),
+    "azure": ("AZURE_OPENAI_AD_TOKEN", "AZURE_CLIENT_SECRET", "AZURE_PASSWORD"),
 }
 _PROVIDER_ALIASES = {"google": "gemini", "claude": "anthropic", "azure_openai": "azure", "aws": "bedrock"}
 _PROVIDER_OF_BARE_NAME = {"claude": "anthropic", "gemini": "gemini"}
@@ -86,24 +97,31 @@ class LlmSpec(Spec):
         return f"{_PROVIDER_OF_BARE_NAME.get(self.model.partition('-')[0], 'openai')}/{self.model}"
 
     @property
+    def service(self) -> str:
+        """The provider, wherever it was named."""
+        return self.route.partition("/")[0]
+
+    @property
     def key_variables(self) -> tuple[str, ...]:
-        return (self.api_key_env,) if self.api_key_env else KEY_VARIABLES.get(self.route.partition("/")[0], ())
+        if self.api_key_env:
+            return (self.api_key_env,)
+        return KEY_VARIABLES.get(self.service) or _OPTIONAL_KEY_VARIABLES.get(self.service, ())
+
+    def key_variable(self, environment: Mapping[str, str]) -> str | None:
+        """The variable that holds this model's key, if one does."""
+        return next((name for name in self.key_variables if environment.get(name, "").strip()), None)
+
+    def lacks_key(self, environment: Mapping[str, str]) -> bool:
+        if self.key_variable(environment):
+            return False
+        signs_in = any(map(environment.get, _SIGN_IN_VARIABLES.get(self.service, ())))
+        return bool(self.api_key_env) or (self.service in KEY_VARIABLES and not signs_in)
 
     def missing_key(self, environment: Mapping[str, str]) -> str | None:
-        """The variable that must be set before this model can be called. A server of one's own may need no key."""
-        if (self.base_url and not self.api_key_env) or any(environment.get(name) for name in self.key_variables):
+        """What must be set before this model can be called. A server of one's own may need no key."""
+        if (self.base_url and not self.api_key_env) or not self.lacks_key(environment):
             return None
-        return next(iter(self.key_variables), None)
-
-
-# The fields that go to litellm under their own names.
-REQUEST_FIELDS = frozenset(
-    {
-        *("api_version", "frequency_penalty", "logit_bias", "max_completion_tokens", "max_tokens", "organization"),
-        *("presence_penalty", "reasoning_effort", "response_format", "seed", "stop", "temperature", "thinking"),
-        *("top_p", "input_cost_per_token", "output_cost_per_token"),
-    }
-)
+        return " or ".join(self.key_variables)
 
 
 def _form(value: Any) -> str | None:

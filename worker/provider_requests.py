@@ -1,0 +1,92 @@
+"""A request as litellm's arguments, with what each provider needs that litellm does not see to."""
+
+from typing import Any
+
+from pydantic.alias_generators import to_camel
+
+from crewq.spec.llm import LlmSpec
+from worker.model import Message, Model, Request
+
+OLLAMA = "ollama_chat"
+# The settings that go to litellm under their own names.
+_SETTINGS = {
+    *("api_version", "frequency_penalty", "logit_bias", "max_completion_tokens", "max_tokens", "organization"),
+    *("presence_penalty", "reasoning_effort", "response_format", "seed", "stop", "temperature", "thinking"),
+    *("top_p", "input_cost_per_token", "output_cost_per_token"),
+}
+# These two read only the fields named here at the top of a body, and every other setting in an object of its own.
+_GEMINI_TOP_FIELDS = {"safetySettings", "toolConfig", "tools", "cachedContent", "serviceTier"}
+_OLLAMA_TOP_FIELDS = {"format", "keep_alive", "shift", "think", "truncate"}
+_OLLAMA_OPTIONS = {"frequency_penalty", "presence_penalty", "seed", "stop", "temperature", "top_p"}
+
+
+def litellm_route(model: Model) -> str:
+    """litellm's own `ollama/` flattens a conversation into one prompt, and has no real tool calls."""
+    service, _, name = model.route.partition("/")
+    return f"{OLLAMA}/{name}" if service == "ollama" else model.route
+
+
+def litellm_arguments(model: Model, request: Request) -> dict[str, Any]:
+    settings, route = model.settings, litellm_route(model)
+    service = route.partition("/")[0]
+    optional = {
+        "api_key": model.key,
+        "api_base": settings.base_url,
+        "extra_headers": dict(settings.default_headers),
+        # In the body, a setting cannot be mistaken for one of litellm's own, such as where the key is sent.
+        "extra_body": _extra_body(service, settings),
+        "tools": list(request.tools),
+    }
+    arguments = {
+        "model": route,
+        "messages": [_for_model(message, model) for message in request.messages],
+        "timeout": settings.timeout,
+        "max_retries": 0,
+        "num_retries": 0,
+        "drop_params": True,
+        **{name: getattr(settings, name) for name in settings.model_fields_set & _SETTINGS},
+        **{name: value for name, value in optional.items() if value},
+    }
+    if request.aside:
+        arguments.pop("response_format", None)
+    if service == "anthropic" and not request.tools and any("tool_calls" in each for each in request.messages):
+        # Anthropic takes tool results only along with a tool, so litellm adds a dummy that the model must not call.
+        # That rules out a schema, which litellm may send as a tool too.
+        arguments["tool_choice"] = "none"
+    elif request.schema is not None:
+        arguments["response_format"] = {
+            "type": "json_schema",
+            "json_schema": {"name": "answer", "schema": request.schema},
+        }
+    return arguments
+
+
+def _for_model(message: Message, model: Model) -> Message:
+    """A fallback would refuse the blocks that another model signed."""
+    sent = dict(message)
+    if blocks := sent.pop("thinking", {}).get(model.route):
+        sent["thinking_blocks"] = blocks
+    return sent
+
+
+def _extra_body(service: str, settings: LlmSpec) -> dict[str, Any]:
+    if service == "gemini":
+        fields = {to_camel(name): value for name, value in settings.additional_params.items()}
+        return _nested(fields, _GEMINI_TOP_FIELDS, "generationConfig")
+    if service == OLLAMA:
+        # These options replace all of litellm's.
+        options = settings.model_dump(include=_OLLAMA_OPTIONS, exclude_none=True)
+        if isinstance(settings.stop, str):
+            options["stop"] = [settings.stop]
+        if limit := settings.max_completion_tokens or settings.max_tokens:
+            options["num_predict"] = limit
+        # Left to itself, Ollama drops part of a prompt that is too long, and does not say so.
+        return _nested({"truncate": False, **options, **settings.additional_params}, _OLLAMA_TOP_FIELDS, "options")
+    return dict(settings.additional_params)
+
+
+def _nested(fields: dict[str, Any], top: set[str], inner: str) -> dict[str, Any]:
+    """Moves the fields that are not in `top` into the object `inner`, which `fields` may have already."""
+    given = fields.pop(inner) if isinstance(fields.get(inner), dict) else {}
+    moved = {name: value for name, value in fields.items() if name not in top} | given
+    return {name: value for name, value in fields.items() if name in top} | ({inner: moved} if moved else {})
