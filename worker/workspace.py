@@ -50,7 +50,7 @@ class Workspace:
         return digest(f"{self.uid}/{self.task}/{step}")
 
     async def call(self, what: str, step: str, function: Callable[..., Any], *args: Any) -> Any:
-        current = Step(self.run, self.definition.outline[self.task].name, self.key_of(step))
+        current = Step(self.run, self.definition.outline[self.task].name, self.key_of(step), copy.deepcopy(self.inputs))
         return await self.user_code.run(what, current, function, *args)
 
     async def callback(

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, WithJsonSchema
 
-from crewq import TaskOutput
+from crewq import TaskOutput, current_step
 
 # 1,250.00 and 1.250,00 alike: a separator before three digits groups thousands.
 AMOUNT = re.compile(r"(\d{1,3}(?:[.,]\d{3})+|\d+)(?:[.,](\d{1,2}))?")
@@ -29,8 +29,7 @@ class Invoice(BaseModel):
 
 
 def values_are_in_the_email(output: TaskOutput) -> tuple[bool, str]:
-    # The description has its placeholders filled, so it holds the e-mail.
-    invoice, email = output.pydantic, output.description
+    invoice, email = output.pydantic, current_step().inputs["body"]
     if invoice.number not in email:
         return False, f"The e-mail has no invoice number {invoice.number}. Copy it as written."
     written = {Decimal(f"{re.sub('[.,]', '', whole)}.{cents}") for whole, cents in AMOUNT.findall(email)}

@@ -11,7 +11,7 @@ import crewq
 import producer
 from crewq import Agent, AsyncClient, BadInput, Client, Crew, InvalidCrew, NotFound, RunFailed, RunWaiting, Task
 from crewq.compiling import compile_crew
-from crewq.testing import HttpError, Reply
+from crewq.testing import HttpError, Reply, as_step
 from producer.loading.crews import load_crew
 from tests.support import AGENT, marker, output_of, task
 from tests.support.terminal import Terminal
@@ -154,6 +154,15 @@ async def test_time_out_leaves_the_run_going_until_it_needs_a_person(fleet, mode
         with pytest.raises(BadInput, match="exactly one"):
             await run.reply("a", approve=True, edit="both")
         assert await run.cancel()
+
+
+def test_a_test_can_stand_in_for_a_step():
+    with as_step({"port": "Oban"}) as first:
+        assert (crewq.current_step(), first.inputs) == (first, {"port": "Oban"})
+    with as_step() as second:
+        assert second.idempotency_key != first.idempotency_key
+    with pytest.raises(crewq.CrewqError, match="as_step"):
+        crewq.current_step()
 
 
 def test_every_public_name_can_be_imported():

@@ -108,3 +108,18 @@ def test_before_kickoff_that_leaves_no_usable_inputs_fails_the_run_before_any_ca
     result = fleet.submit("-i", "port=Leith")
     assert (result.code, fleet.model.calls) == (1, [])
     assert cause in result.json["error"]
+
+
+def test_code_reads_the_runs_inputs_and_cannot_change_them(fleet, model):
+    code = fleet.project.module("""
+        from crewq import current_step
+
+        def sign(output):
+            inputs = current_step().inputs
+            inputs["crew"].append("stowaway")
+            return True, f"{output.raw} {inputs['port']} {len(inputs['crew'])}"
+    """)
+    model.on(marker("a"), "Signed:")
+    fleet.project.crew(task("a", guardrails=[code("sign"), code("sign")]), inputs={"crew": ["cook"]})
+    run = fleet.submit("-i", "port=Oban")
+    assert (run.json["raw"], "Notice" in run.stderr) == ("Signed: Oban 2 Oban 2", False)

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from crewq.testing import as_step
 from tests.examples.readmes import EXAMPLES, Example
 
 NUMBERS = ["PM-2291", "7731/B", "RE-0458", "H-88104", "C-517"]
@@ -62,5 +63,6 @@ def test_values_must_be_in_the_email(email, amount, passes):
     code = runpy.run_path(str(EXAMPLES / "invoices/invoice.py"))
     lines = [{"description": "Goods", "amount": amount}]
     invoice = code["Invoice"](supplier="Example", number="N-7", currency="EUR", lines=lines, total=amount)
-    output = SimpleNamespace(pydantic=invoice, description=email, raw="")
-    assert code["values_are_in_the_email"](output)[0] is passes
+    output = SimpleNamespace(pydantic=invoice, description="", raw="")
+    with as_step({"body": email}):
+        assert code["values_are_in_the_email"](output)[0] is passes
