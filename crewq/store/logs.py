@@ -34,6 +34,8 @@ class Logs:
     async def record(self, run: str) -> RunRecord:
         stored = await self._redis.call("HMGET", self._redis.key("run", run), *_RECORD_FIELDS)
         version, uid, crew, definition, inputs, parent, batch, created_at = stored
+        if version is None and await self._redis.call("EXISTS", self._redis.key("batch", run)):
+            raise NotFound(f"'{run}' is a batch. Name the run of one of its rows, such as {run}-1.")
         if version is None:
             raise NotFound(f"There is no run '{run}'. `producer runs` lists them.")
         if int(version) > FORMAT:

@@ -34,7 +34,9 @@ class Reviews:
         self, run: str, task: str, action: Action, text: str = "", review: str | None = None, owner: str = ""
     ) -> None:
         index = (await self._logs.record(run)).task_index(task)
-        not_waiting = BadInput(f"Task '{task}' of run {run} is not waiting for a reply. Someone may have given one.")
+        not_waiting = BadInput(
+            f"Task '{task}' of run {run} is not waiting for a reply. `producer inbox` lists those that are."
+        )
         if (current := await self._open_review(run, index)) is None:
             raise not_waiting
         if current.question is not None and action != "answer":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import secrets
+import shlex
 from collections.abc import Mapping
 from itertools import chain, islice
 from typing import TYPE_CHECKING
@@ -47,6 +48,12 @@ class Runs:
         values = list(chain.from_iterable(fields.items()))
         while (outcome := await self._redis.script("submit", *values, run=record.id, **params)) == "no_definition":
             await self._definitions.put(definition)
+        if outcome == "conflict" and record.batch:
+            raise BadInput(
+                f"Run '{record.id}' already exists with a different crew or inputs. To run a corrected row, first "
+                f"delete its run with `producer checkpoint prune --keep 0 --run {shlex.quote(record.id)}`. To run "
+                "every row again, choose another id."
+            )
         if outcome == "conflict":
             raise BadInput(f"Run '{record.id}' already exists with a different crew or inputs. Choose another id.")
         if outcome == "batch_cancelled":

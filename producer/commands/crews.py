@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from producer import terminal
-from producer.commands.common import CrewName, Json, Redis, checked_model
+from producer.commands.common import CrewName, Inputs, Json, Redis, checked_model
 
 app = typer.Typer()
 
@@ -32,24 +32,33 @@ def init(
 @app.command(epilog="Example: producer validate crew.json --graph mermaid")
 def validate(
     crew: CrewName,
+    each: Annotated[Path | None, typer.Option(metavar="ROWS", help="Check a batch's rows too.")] = None,
+    inputs: Inputs = None,
     graph: Annotated[Literal["text", "mermaid"], typer.Option(help="How to show the graph.")] = "text",
     as_json: Json = False,
     redis: Redis = None,
 ) -> None:
     """Check a crew and show its graph. A crew file's code is not run."""
     from producer.loading.crews import load_crew
+    from producer.loading.inputs import assignments, unused_input_notices
     from producer.views.graph import graph_json, graph_mermaid, graph_text
     from producer.views.words import counted
 
     loaded = load_crew(crew)
     terminal.notices(loaded.notices)
     definition = loaded.definition
-    needed = definition.missing_inputs(definition.crew.inputs)
+    given = assignments(inputs, "-i")
+    needed = definition.missing_inputs({**definition.crew.inputs, **given})
+    terminal.notices(unused_input_notices(definition, given))
+    if each:
+        from producer.loading.batch_inputs import BatchInputs
+
+        terminal.tell(f"{each} has {counted(BatchInputs(loaded, each, given, 'batch').count, 'valid row')}.")
     if as_json:
         notices = list(map(str, loaded.notices))
         terminal.result_json({**graph_json(definition), "required_inputs": needed, "notices": notices})
         return
-    needs = f", and needs the inputs {', '.join(needed)}" if needed else ""
+    needs = f", and needs a value for {', '.join(needed)}" if needed and not each else ""
     terminal.tell(
         f"The crew '{definition.crew.name}' is valid. It has {counted(len(definition.crew.tasks), 'task')}{needs}."
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from crewq.definition import Definition
-from crewq.errors import BadInput, suggestion
+from crewq.errors import BadInput, near_match
 from crewq.placeholders import RUN_ID
 from producer import terminal
 from producer.loading.text_files import read_json_object
@@ -29,11 +29,13 @@ def given_inputs(flags: Sequence[str] | None, file: Path | None) -> dict[str, An
 
 
 def unused_input_notices(definition: Definition, names: Iterable[str]) -> Iterator[str]:
-    """A misspelt name would otherwise leave the crew's default in place, unnoticed. Callbacks may read any input."""
-    for name in () if definition.crew.before_kickoff_callbacks else names:
+    """A misspelt name would otherwise leave the crew's default in place, unnoticed."""
+    for name in names:
         if name not in (*(used := definition.usable_inputs), RUN_ID):
-            hint = f" {suggestion(name, used)}" if used else ""
-            yield f"the input '{name}' has no effect: the crew has no {{{name}}}.{hint}"
+            match = near_match(name, used)
+            # The crew's code may read any input.
+            if match or not definition.code_roots:
+                yield f"the crew has no placeholder {{{name}}}." + (f" Did you mean '{match}'?" if match else "")
 
 
 def asked_inputs(definition: Definition, given: dict[str, Any]) -> dict[str, str]:

@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
-from crewq.errors import suggestion
+from crewq.errors import near_match
 from crewq.limits import MAX_TEXT_BYTES
 from crewq.text import one_line, well_formed
 from producer.loading.text_files import file_error, parse_json_object
@@ -96,8 +96,10 @@ def _header(cells: list[str], path: Path, line: int, needed: Collection[str], kn
             f"{', '.join(listed[:12])}. Rename the columns, or remove what stands above the header."
         )
     else:
-        missing = [name for name in needed if name not in names]
-        problems += [f"the header has no column '{name}'. {suggestion(name, listed)}" for name in missing]
+        for name in (name for name in needed if name not in names):
+            match = near_match(name, set(listed) - set(known))
+            fix = f"Rename '{match}', if that is it." if match else f"Add it, or pass -i {name}=... for every row."
+            problems.append(f"the header has no column '{name}'. {fix}")
     if problems:
         raise file_error(path, " ".join(problems), f":{line}")
     return names

@@ -44,5 +44,5 @@ def spent(usage: Usage) -> str:
 
 
 def reply_hint(review: Review) -> str:
-    choices = "--approve | --feedback TEXT | --edit TEXT" if review.question is None else "--answer TEXT"
-    return f"{shlex.join(['producer', 'reply', review.run, review.task, '--review', review.review])} {choices}"
+    reply = "--approve    # or --feedback TEXT, or --edit TEXT" if review.question is None else "--answer TEXT"
+    return f"{shlex.join(['producer', 'reply', review.run, review.task, '--review', review.review])} {reply}"

@@ -37,7 +37,7 @@ def test_json_lines_keep_their_types(tmp_path):
         ("rows.csv", "topic\ntea\ntea, green\n", "line 3 has 2 values for 1 columns"),
         ("rows.csv", "topic,year\ntea\n", "line 2 has 1 values for 2 columns"),
         ("rows.csv", 'topic\nok\n"open\nand on\n', "line 3 is not valid CSV"),
-        ("rows.csv", "topics,year\ntea,1\n", "no column 'topic'. Did you mean 'topics'?"),
+        ("rows.csv", "topics,year\ntea,1\n", "no column 'topic'. Rename 'topics'"),
         ("rows.csv", "topic,Topic\na,b\n", "two columns are named 'topic'"),
         ("rows.jsonl", '[{"topic": "a"}]', "one object on each line"),
         ("rows.csv", "topic,topic\na,b\n", "two columns are named 'topic'"),

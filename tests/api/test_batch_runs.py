@@ -38,6 +38,24 @@ def test_no_row_runs_if_any_is_bad(fleet, model):
     assert not model.calls
 
 
+def test_rows_can_be_checked_without_running_them(embedded):
+    prepare(embedded, 3, expected_output="In {language}")
+    check = ("validate", "crew.json", "--each", "rows.jsonl")
+    embedded.producer(*check).assert_refused("line 1", "no value for language")
+    checked = embedded.producer(*check, "-i", "language=Dutch")
+    assert (checked.code, "rows.jsonl has 3 valid rows" in checked.stderr, embedded.model.calls) == (0, True, [])
+
+
+def test_a_corrected_row_runs_alone_once_its_run_is_deleted(fleet, model):
+    flags = ("--each", "rows.jsonl", "--id", name := prepare(fleet, 3))
+    assert fleet.submit(*flags).code == 0
+    fleet.producer("log", name).assert_refused("is a batch", f"{name}-1")
+    fleet.project.write("rows.jsonl", '{"n": 1}\n{"n": 20}\n{"n": 3}\n')
+    (refusal := fleet.submit(*flags)).assert_refused(f"Run '{name}-2' already exists")
+    assert fleet.producer(*re.search("`producer (.+?)`", refusal.stderr)[1].split()).code == 0
+    assert ([run["raw"] for run in runs_of(fleet.submit(*flags))], len(model.calls)) == (["1", "20", "3"], 4)
+
+
 def test_cancelled_batch_stops_growing_and_the_same_command_carries_it_on(fleet, model, gate):
     name = prepare(fleet, 6)
     model.on("Row <2>", Reply("never", hold=gate), "2")

@@ -77,7 +77,7 @@ def test_a_first_guess_at_a_command_is_told_the_right_one(embedded, line, fix):
 
 def test_a_misspelt_input_does_not_leave_the_default_in_place_unnoticed(fleet):
     fleet.project.crew(task("a", expected_output="About {topic}"), inputs={"topic": "tea"})
-    notice = "Notice: the input 'topc' has no effect: the crew has no {topc}. Did you mean 'topic'?"
+    notice = "Notice: the crew has no placeholder {topc}. Did you mean 'topic'?"
     run = fleet.submit("-i", "topc=coffee")
     assert notice in run.stderr
     assert notice in fleet.producer("checkpoint", "fork", run.json["id"], "-i", "topc=rye", "--dry-run").stderr
