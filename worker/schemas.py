@@ -42,6 +42,9 @@ class Schema:
 
     def parse(self, reply: str) -> Parsed:
         found = find_json(reply)
+        # A small model may copy it from the prompt, and a schema that requires nothing fits itself.
+        if "properties" in self.json_schema and found.value == self.json_schema:
+            raise Mismatch("That is the schema itself. Give the answer, as JSON that fits it.")
         if self._validator is not None:
             if problems := violations(self._validator, found.value):
                 raise _does_not_fit(problems)

@@ -1,5 +1,7 @@
 """What SmolLM2 and llama.cpp were seen to do, as a script."""
 
+import json
+
 import pytest
 
 from crewq.events import EventType
@@ -52,6 +54,13 @@ def test_schema_that_makes_no_grammar_is_left_out(run, model, provider_site, ref
     done = run(output_json={"type": "object", "title": f"Refused with {refusal.status}"})
     assert (done.raw, len(model.calls)) == ("{}", 2)
     assert provider_site.runs.events(done.id, EventType.PROVIDER_FAILED) == []
+
+
+def test_schema_that_is_copied_from_the_prompt_is_no_answer(run, model):
+    schema = {"type": "object", "properties": {"name": {"type": "string"}}}
+    model.on(marker("a"), json.dumps(schema), '{"name": "Tea"}')
+    assert run(output_json=schema).raw == '{"name": "Tea"}'
+    assert "That is the schema itself" in model.calls[1].prompt
 
 
 def test_response_format_of_the_llm_shapes_drafts_and_no_summary_or_verdict(run, model, provider_site):
