@@ -1,5 +1,6 @@
 """What the manual and the product's own messages point to exists."""
 
+import ast
 import re
 
 import pytest
@@ -45,7 +46,8 @@ def unknown_words(mention):
 
 
 def mentions(file):
-    text = file.read_text()
+    # Unparsing joins a message that is split over lines.
+    text = ast.unparse(ast.parse(file.read_text())) if file.suffix == ".py" else file.read_text()
     quoted = re.findall(r"`((?:producer|worker) [^`{]+)[`{]", text)
     return quoted + (
         re.findall(r"^(?:\$ )?((?:producer |worker -)[^#\n]+)", text, re.M) if file.suffix == ".md" else []
