@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Without --use-pep517, Debian 12's pip builds jsonyx with an old setuptools that leaves out its types, and mypy fails.
+PIP_INSTALL := pip install --quiet --disable-pip-version-check --use-pep517
 
 .DELETE_ON_ERROR:
 .PHONY: demo test test-lowest test-live test-installs chaos bench redis
@@ -34,7 +36,7 @@ bench: $(VENV)/.installed-dev .venv-peers/.installed redis
 
 .venv-peers/.installed: benchmarks/peers/requirements.txt
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	$(@D)/bin/$(PIP_INSTALL) -r $<
 	@touch $@
 
 .venv-lowest/floors.txt: pyproject.toml scripts/print_floors.py
@@ -52,10 +54,10 @@ $(BIN)/pip:
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 	@echo "Installing crewq into $(VENV)"
-	$(BIN)/pip install --quiet --disable-pip-version-check -e .
+	$(BIN)/$(PIP_INSTALL) -e .
 	@touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
 	@echo "Installing crewq and its development tools into $(VENV)"
-	$(BIN)/pip install --quiet --disable-pip-version-check $(PIP_OPTIONS) -e '.[dev]'
+	$(BIN)/$(PIP_INSTALL) $(PIP_OPTIONS) -e '.[dev]'
 	@touch $@ $(VENV)/.installed
