@@ -1,8 +1,5 @@
-from importlib.util import find_spec
-
-import pytest
-
 from tests.examples.readmes import EXAMPLES, Example
+from tests.support.crewai_support import needs_crewai
 
 
 def outcome(example, printed):
@@ -19,7 +16,7 @@ def outcome(example, printed):
     }
 
 
-@pytest.mark.skipif(not find_spec("crewai"), reason="needs the crewai extra")
+@needs_crewai
 def test_readme_gives_the_same_on_crewai_and_on_crewq(embedded):
     embedded.env |= {"HOME": str(embedded.folder), "XDG_DATA_HOME": str(embedded.folder)}
     embedded.env |= {"CREWAI_DISABLE_VERSION_CHECK": "true", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
