@@ -17,6 +17,7 @@ from crewq.spec.llm import KEY_VARIABLES, LlmSpec
 Refer = Callable[[Any, str], Any]
 
 _OTHER_LLM_SETTINGS = ("api_key", "api_base", "endpoint", "max_output_tokens", "top_k")
+_REACHED_ALIKE = (*KEY_VARIABLES, "ollama", "ollama_chat", "hosted_vllm")
 LLM_FIELDS = ("llm", "manager_llm")
 # CrewBase adds this hook to every crew. On a worker it would close the tools of all later runs.
 _MCP_CLEAN_UP = "close_mcp_server"
@@ -54,8 +55,9 @@ def llm_document(llm: Any) -> str | dict[str, Any]:
         fields["response_format"] = {"python": fields["response_format"].__name__}
     if getattr(llm, "is_litellm", False) and "/" in llm.model:
         del fields["provider"]
-    elif type(llm).__name__ == "OpenAICompatibleCompletion" and llm.api_key and llm.provider not in KEY_VARIABLES:
-        # CrewAI reaches Ollama and the like at their OpenAI-compatible address, where litellm would use their own API.
+    elif type(llm).__name__ == "OpenAICompatibleCompletion" and llm.provider not in _REACHED_ALIKE:
+        # CrewAI's address for these is an OpenAI-compatible one, to which OpenAI's own key must not go.
+        fields["api_key_env"] = f"{llm.provider.upper()}_API_KEY"
         fields["provider"], fields["model"] = "openai", f"openai/{llm.model}"
     return {name: value for name, value in fields.items() if value not in (None, [], {})}
 

@@ -34,7 +34,8 @@ from crewq.documents import llm_document
 llms = {
     "native": LLM(model="gpt-4o", temperature=0, extra_body={"cache": False}),
     "litellm": LLM(model="groq/llama3", top_k=3),
-    "compatible": LLM(model="ollama/llama3"),
+    "local": LLM(model="ollama/llama3"),
+    "compatible": LLM(model="dashscope/qwen-plus", api_key="unused", base_url="http://localhost:1/v1"),
 }
 kinds = {"Crew": [Crew], "Agent": [Agent], "Task": [ConditionalTask], "LLM": list(map(type, llms.values()))}
 fields = {part: [name for kind in kinds[part] for name in kind.model_fields] for part in kinds}
@@ -91,4 +92,6 @@ def test_each_kind_of_llm_object_keeps_its_address_and_settings(installed, tmp_p
 
     assert read("native") == ("openai/gpt-4o", None, 0, {"cache": False})
     assert read("litellm") == ("groq/llama3", None, None, {"top_k": 3})
-    assert read("compatible") == ("openai/llama3", "http://localhost:11434/v1", None, {})
+    assert read("local") == ("ollama/llama3", "http://localhost:11434/v1", None, {})
+    assert read("compatible") == ("openai/qwen-plus", "http://localhost:1/v1", None, {})
+    assert installed["llms"]["compatible"]["api_key_env"] == "DASHSCOPE_API_KEY"
