@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from crewq.blocking_client import Run
 from crewq.errors import BadInput
-from crewq.replies import review_text
+from crewq.replies import APPROVALS, review_text
 from crewq.state import Review
 
 
@@ -20,8 +20,10 @@ def review_at_terminal(run: Run) -> None:
         with suppress(BadInput):
             if review.question is not None:
                 run.reply(review.task, answer=text, review=review.review)
+            elif text.lower() in ("", *APPROVALS):
+                run.reply(review.task, approve=True, review=review.review)
             else:
-                run.reply(review.task, approve=not text, feedback=text or None, review=review.review)
+                run.reply(review.task, feedback=text, review=review.review)
 
 
 def _ask(review: Review) -> str | None:

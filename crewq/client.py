@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import AsyncExitStack, suppress
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from contextlib import AsyncExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,10 +11,10 @@ from pydantic import BaseModel, ValidationError
 
 from crewq.batches import DEFAULT_MAX_ACTIVE, Batch, row_id
 from crewq.branching import checked_budget
-from crewq.compiling import compile_crew
+from crewq.compiling import compile_crew, log
 from crewq.crew import Crew
-from crewq.errors import BadInput, InvalidCrew, RunFailed, RunWaiting
-from crewq.history import Replay
+from crewq.errors import BadInput, InvalidCrew, RedisUnavailable, RunFailed, RunWaiting
+from crewq.history import Replay, TaskOutline
 from crewq.importing import stop_if_importing
 from crewq.new_runs import checked_run_id
 from crewq.outputs import CrewOutput
@@ -22,6 +22,9 @@ from crewq.placeholders import RUN_ID
 from crewq.replies import one_reply
 from crewq.session import Session
 from crewq.state import LogEntry, Review, RunState, RunSummary
+from crewq.store.fleet import unserved_notice
+
+_SILENT_SECONDS = 2
 
 
 class AsyncClient:
@@ -79,9 +82,10 @@ class AsyncClient:
                 checked.append(compiled.definition.checked_inputs(row, row_id(name, number), compiled.project))
             except InvalidCrew as error:
                 raise BadInput(f"Row {number}: {error}") from None
-        batch = Batch(await self._session(), name)
+        batch = Batch(session := await self._session(), name)
         starts = await batch.submitting(compiled.definition, checked, len(checked), compiled.project)
-        return [AsyncRun(self, replay.record.id, compiled.models) async for replay in batch.run(starts, max_active)]
+        with _warning_if_unserved(session, compiled.definition.outline):
+            return [AsyncRun(self, it.record.id, compiled.models) async for it in batch.run(starts, max_active)]
 
     def run(self, id: str) -> "AsyncRun":
         """A run that was submitted before, from anywhere."""
@@ -180,5 +184,24 @@ class AsyncRun:
         session = await self._client._session()
         async with asyncio.timeout(timeout):
             replay = await session.replay(self.id)
-            await session.until_settled(replay)
+            with _warning_if_unserved(session, replay.record.outline):
+                await session.until_settled(replay)
         return replay
+
+
+@contextmanager
+def _warning_if_unserved(session: Session, tasks: Iterable[TaskOutline]) -> Iterator[None]:
+    """A wait on a fleet with no worker would otherwise be silent."""
+
+    async def warn() -> None:
+        await asyncio.sleep(_SILENT_SECONDS)
+        with suppress(RedisUnavailable):
+            unserved = {queue.name for queue in (await session.store.fleet.state()).unserved}
+            for queue in sorted(unserved.intersection(task.queue for task in tasks)):
+                log.warning("%s", unserved_notice(queue))
+
+    warning = asyncio.create_task(warn())
+    try:
+        yield
+    finally:
+        warning.cancel()

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,13 @@ from crewq.definition import Definition
 from crewq.documents import crew_document, llm_document
 from crewq.errors import InvalidCrew, Problem
 from crewq.naming import Namer
+from crewq.scripts import line_that_reads_arguments
 from crewq.spec.validate import validate
+
+_SCRIPT_IS_IMPORTED = (
+    "a worker imports this script for its functions, and runs this line with no arguments or stdin. Put it under "
+    "`if __name__ == '__main__':`, and have the functions read current_step().inputs."
+)
 
 log = logging.getLogger("crewq")
 
@@ -46,6 +53,9 @@ def compile_crew(crew: Crew, project: Path | None, model: str | None) -> Compile
         raise InvalidCrew(namer.problems)
     for notice in notices:
         log.warning("%s", notice)
+    script = Path(sys.modules["__main__"].__file__ or "") if namer.names_the_script else None
+    if script and (line := line_that_reads_arguments(script)):
+        log.warning("%s:%d: %s", script.name, line, _SCRIPT_IS_IMPORTED)
 
     schemas = (task.output_pydantic or getattr(task, "response_model", None) for task in crew.tasks)
     models = {index: schema for index, schema in enumerate(schemas) if isinstance(schema, type)}

@@ -163,7 +163,9 @@ class Definition:
             problems += self.output_file_problems({RUN_ID: run_id, **inputs}, project, protected)
         if not self.crew.before_kickoff_callbacks and (missing := self.missing_inputs(inputs)):
             flags = " ".join(f"-i {name}=..." for name in missing)
-            problems.append(Problem(("inputs",), f"there is no value for {', '.join(missing)}. Pass {flags}"))
+            problems.append(
+                Problem(("inputs",), f"there is no value for {', '.join(missing)}. Pass {flags}, or in Python `inputs`")
+            )
         if problems:
             raise InvalidCrew(problems)
         return inputs

@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from crewq.state import RunState
 
+# The error codes of a run that its project's Python made fail.
+CODE_FAULTS = ("bad_code", "callback_error", "condition_error", "guardrail_error", "step_timeout")
+
 
 class CrewqError(Exception):
     exit_status = 1
@@ -23,6 +26,10 @@ class BadInput(CrewqError):
 
 class NotFound(BadInput):
     """No run, task or checkpoint has that name."""
+
+
+class NoSuchRun(NotFound):
+    pass
 
 
 @dataclass(frozen=True)

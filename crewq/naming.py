@@ -21,6 +21,7 @@ class Namer:
 
     def __init__(self, project: Path | None) -> None:
         self.project = project
+        self.names_the_script = False
         self.problems: list[Problem] = []
 
     def refer(self, value: Any, place: str) -> dict[str, Any]:
@@ -42,6 +43,7 @@ class Namer:
     def _name(self, value: Any) -> str | None:
         for module, attribute in _holders(value):
             if name := self._module_name(module):
+                self.names_the_script |= module.__name__ == "__main__"
                 return f"{name}.{attribute}"
         return None
 

@@ -1,5 +1,6 @@
 """What a reference to code may name, for those who write references and those who follow them."""
 
+import traceback
 from pathlib import Path
 
 
@@ -28,6 +29,24 @@ def is_project_source(file: Path, project: Path) -> bool:
         return False
     folders = [project / folder for folder in file.relative_to(project).parents[:-1]]
     return not any(_holds_an_environment(folder) for folder in folders)
+
+
+def place_of_error(error: BaseException, project: Path) -> str:
+    """`file.py:9`, for the last line of the project's own that the error passed, or nothing."""
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        file = Path(frame.filename)
+        if file.is_absolute() and not _is_crewq(file) and is_project_source(file, project):
+            return f"{file.resolve().relative_to(project.resolve())}:{frame.lineno}"
+    return ""
+
+
+def with_place(text: str, error: BaseException, project: Path) -> str:
+    return f"{text} ({place})" if (place := place_of_error(error, project)) else text
+
+
+def _is_crewq(file: Path) -> bool:
+    """A project may hold a checkout of crewq."""
+    return any(file.is_relative_to(Path(__file__).parents[1] / name) for name in ("crewq", "producer", "worker"))
 
 
 def _holds_an_environment(folder: Path) -> bool:

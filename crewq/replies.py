@@ -7,6 +7,7 @@ from crewq.state import Review
 from crewq.text import printable, quoted
 
 Action = Literal["approve", "feedback", "edit", "answer"]
+APPROVALS = ("a", "approve", "y", "yes")
 
 
 def one_reply(

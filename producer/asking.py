@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from crewq.replies import Action, review_text
+from crewq.replies import APPROVALS, Action, review_text
 from crewq.state import Review
 from producer import terminal
 
@@ -21,7 +21,7 @@ async def ask_for_reply(review: Review) -> tuple[Action, str] | None:
         return ("answer", answer) if answer else None
     while (choice := await _line("[a]pprove, give [f]eedback, [e]dit, or [l]ater? ")) is not None:
         match choice.lower():
-            case "a" | "approve" | "y" | "yes":
+            case word if word in APPROVALS:
                 return "approve", ""
             case "f" | "feedback":
                 if feedback := await _line("What should change? "):

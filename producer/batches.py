@@ -13,13 +13,13 @@ from crewq.history import Replay
 from crewq.placeholders import possible_names
 from crewq.session import Session
 from crewq.state import RunStatus, Usage
+from crewq.store.fleet import unserved_notice
 from producer import terminal
 from producer.archives.mirror import Mirror
 from producer.loading.batch_inputs import BatchInputs
 from producer.loading.crews import LoadedCrew
 from producer.local_project import LocalProject
 from producer.views.batch_progress import BatchProgress
-from producer.views.runs import unserved_notice
 from producer.views.words import counted, spent
 
 _MOST_NOTICES = 20

@@ -5,19 +5,25 @@ import shlex
 import time
 from contextlib import suppress
 
-from crewq.errors import BadInput, RedisUnavailable
+from crewq.embedded.owner import WORKER_LOG
+from crewq.embedded.server import FOLDER
+from crewq.errors import CODE_FAULTS, BadInput, RedisUnavailable
 from crewq.events import Event, EventType
 from crewq.history import Replay
 from crewq.session import Session
 from crewq.state import RunState
+from crewq.store.fleet import unserved_notice
 from producer import terminal
 from producer.asking import ask_for_reply
 from producer.local_project import LocalProject
 from producer.views.progress import Progress, showing_progress
-from producer.views.runs import unserved_notice
 from producer.views.words import reply_hint, spent
 
 EXIT_STATUS = {"completed": 0, "failed": 1, "cancelled": 1, "waiting": 3}
+_FIXED_IN_THE_CREW = (
+    *("context_overflow", "forbidden_code", "guardrail_exhausted", "missing_code", "output_file_error"),
+    *("provider_error", "unknown_price"),
+)
 _FLEET_CHECK_SECONDS = 1.0
 
 
@@ -30,7 +36,7 @@ async def wait_and_report(session: Session, run: str, project: LocalProject, *, 
             terminal.tell(f"Detached. The run goes on: `producer watch {shlex.quote(run)}`.")
             raise
         state = (await session.replay(run)).state
-    report(state, as_json=as_json)
+    _report(state, session, as_json=as_json)
     return EXIT_STATUS[state.status]
 
 
@@ -45,7 +51,7 @@ async def report_detached(session: Session, run: str, *, as_json: bool) -> int:
     return 0
 
 
-def report(run: RunState, *, as_json: bool) -> None:
+def _report(run: RunState, session: Session, *, as_json: bool) -> None:
     name = shlex.quote(run.id)
     if run.status == "completed":
         terminal.tell(f"Run {run.id} completed: {spent(run.usage)}.")
@@ -55,7 +61,10 @@ def report(run: RunState, *, as_json: bool) -> None:
     else:
         terminal.tell(f"Run {run.id} failed. {run.error}" if run.error else f"Run {run.id} was cancelled.")
         terminal.tell(f"`producer log {name}` shows each step, and `producer checkpoint resume {name}` carries on.")
-        if run.error:
+        if run.error_code in CODE_FAULTS:
+            log = f"{FOLDER}/{WORKER_LOG}" if session.is_embedded else "the worker's log"
+            terminal.tell(f"The traceback, and whatever your code printed, is in {log}.")
+        elif run.error_code in _FIXED_IN_THE_CREW:
             terminal.tell(f"If you edit the crew's file, use `producer checkpoint fork {name} --crew CREW` instead.")
     if as_json:
         terminal.result_json(run.to_json())

@@ -9,7 +9,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from crewq.errors import CODE_FAULTS
 from crewq.events import GIVEN_STEP, Event, EventType
+from crewq.redaction import Redactor
 from crewq.store.attempts import LeaseLost, Outcome, Write
 from crewq.store.claims import Claim
 from worker.admission import FleetAdmission
@@ -20,11 +22,11 @@ from worker.endings import Deferred, Ending, Failed, Finished, Parked
 from worker.journal import Journal
 from worker.kickoff import after_kickoff, before_kickoff
 from worker.link import Link
+from worker.loaded_files import LoadedFiles
 from worker.logs import ABOUT
 from worker.metrics import Metrics
 from worker.model import Provider
 from worker.project import MissingCode
-from worker.redaction import Redactor
 from worker.task_loop import run_task
 from worker.user_code import UserCode
 from worker.workspace import Workspace
@@ -43,6 +45,7 @@ class Services:
 
     link: Link
     crews: Crews
+    loaded_files: LoadedFiles
     provider: Provider
     user_code: UserCode
     redactor: Redactor
@@ -185,12 +188,7 @@ class Attempt:
                 event = Event(EventType.TASK_RELEASED, data={"reason": ending.reason, "delay": round(ending.delay, 3)})
                 transition = partial(attempts.release, delay=ending.delay)
             case Failed():
-                name = crew.definition.outline[self.claim.task].name
-                text = self._services.redactor.message(f"Task '{name}' failed: {ending.cause}")
-                event, transition = (
-                    Event(EventType.TASK_FAILED, "", {"code": ending.code}, text),
-                    partial(attempts.fail),
-                )
+                event, transition = self._failure(ending, crew), partial(attempts.fail)
                 # The cause may quote a model or an input, which logs never hold.
                 log.warning("The task failed: %s.", ending.code, exc_info=ending.__cause__)
 
@@ -200,3 +198,9 @@ class Attempt:
         self._meter.observe(write.events[write.recorded :])
         log.info("The attempt ended: %s.", event.type)
         return outcomes
+
+    def _failure(self, failed: Failed, crew: LoadedCrew) -> Event:
+        text = f"Task '{crew.definition.outline[self.claim.task].name}' failed: {failed.cause}"
+        if (files := self._services.loaded_files).changed and failed.code in (*CODE_FAULTS, "guardrail_exhausted"):
+            text += f"\n{files.advice}"
+        return Event(EventType.TASK_FAILED, "", {"code": failed.code}, self._services.redactor.message(text))

@@ -9,11 +9,11 @@ from typing import Any, Protocol
 
 from crewq.events import Event, EventType
 from crewq.limits import MAX_TEXT_BYTES
+from crewq.redaction import Redactor
 from worker.endings import Deferred, Failed
 from worker.journal import Journal
 from worker.model import Model, Provider, ProviderError, Reply, Request, SchemaRefused
 from worker.provider_errors import explanation
-from worker.redaction import Redactor
 
 # A longer wait gives the slot to another task.
 LONGEST_WAIT_IN_SLOT = 2.0
@@ -97,6 +97,7 @@ class ModelCalls:
         calls = reply.tool_calls if request.tools else ()
         if not calls and not reply.content.strip():
             cause = "it used up max_tokens before answering" if reply.truncated else "the reply was empty"
+            cause = "it called a tool, and none was on offer" if reply.tool_calls else cause
             raise ProviderError(cause, "transient", "empty")
         content = self.redactor.content(reply.content)
         calls = [{name: self.redactor.content(value) for name, value in call.items()} for call in calls]

@@ -9,12 +9,13 @@ from functools import partial
 from crewq.events import Event, EventType
 from crewq.outputs import TaskOutput
 from crewq.spec.guardrails import SCHEMA_GUARDRAIL
+from crewq.text import one_line
+from worker.conversation import Conversation
 from worker.drafting import Draft
 from worker.endings import Failed
 from worker.guardrails import PASS, Verdict, fit, verdict_of
 from worker.journal import GUARDRAIL_STEP
 from worker.plans import TaskPlan
-from worker.workspace import Workspace
 
 _SCHEMA_PLACE = 0
 
@@ -25,9 +26,9 @@ class Rejection:
 
 
 class Checks:
-    def __init__(self, plan: TaskPlan, workspace: Workspace, output: Callable[[Draft], TaskOutput]) -> None:
+    def __init__(self, plan: TaskPlan, conversation: Conversation, output: Callable[[Draft], TaskOutput]) -> None:
         self._plan = plan
-        self._workspace = workspace
+        self._conversation, self._workspace = conversation, conversation.workspace
         self._output = output
         self._rejections: Counter[int] = Counter()
 
@@ -42,22 +43,26 @@ class Checks:
             if isinstance(checked, Rejection):
                 break
             step, output = f"{scope}{place}", partial(self._output, checked)
-            judge = partial(verdict_of, guardrail, checked, step, self._workspace, self._plan.agent.caller, output)
+            judge = partial(verdict_of, guardrail, checked, step, self._conversation, output)
             verdict = await self._verdict(step, place, guardrail.name, guardrail.retries, number, judge)
             if not verdict.passed:
                 checked = Rejection(verdict.text or "")
             elif verdict.text is not None:
-                checked = await self._fit(f"{step}/schema", Draft(verdict.text, step), number)
+                checked = await self._fit(f"{step}/schema", Draft(verdict.text, step), number, guardrail.name)
         return checked
 
-    async def _fit(self, step: str, draft: Draft, number: int | None) -> Draft | Rejection:
+    async def _fit(self, step: str, draft: Draft, number: int | None, rewriter: str = "") -> Draft | Rejection:
+        """`rewriter` is the guardrail that put this text in the draft's place, if one did."""
         if (schema := self._plan.schema) is None:
             return draft
         # The object is not stored, so a replay parses again. Only the first time gives the verdict.
         fitted = await fit(schema, draft, self._workspace)
 
         async def judge() -> Verdict:
-            return Verdict(passed=False, text=fitted) if isinstance(fitted, str) else PASS
+            if not isinstance(fitted, str):
+                return PASS
+            blame = f'Guardrail {rewriter} replaced the answer with "{one_line(draft.text, 60)}". ' if rewriter else ""
+            return Verdict(passed=False, text=blame + fitted)
 
         retries = self._plan.spec.guardrail_max_retries
         verdict = await self._verdict(step, _SCHEMA_PLACE, SCHEMA_GUARDRAIL, retries, number, judge)

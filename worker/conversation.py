@@ -43,11 +43,15 @@ class Conversation:
     def messages(self) -> list[Message]:
         spec, fill = self.agent.spec, self.workspace.fill
         persona = prompts.persona(fill(spec.role), fill(spec.goal), fill(spec.backstory))
-        files = {file.name: file.text for file in self.files}
-        task = prompts.with_material(self.instructions, files, [material.text for material in self.context])
+        task = self._task()
         if spec.use_system_prompt:
             return [{"role": "system", "content": persona}, prompts.user(task), *self._turns]
         return [prompts.user(f"{persona}\n\n{task}"), *self._turns]
+
+    def sources(self) -> str:
+        """All that the agent has had to go on, without its persona or its drafts."""
+        results = (prompts.tool_result(turn["name"], turn["content"]) for turn in self._turns if turn["role"] == "tool")
+        return "\n\n".join([self._task(), *results])
 
     def add_tool_round(self, reply: Event, results: Sequence[str]) -> None:
         calls = reply.data["tool_calls"]
@@ -82,6 +86,10 @@ class Conversation:
                 if not may_shorten or not await self._shorten(this_step, labels):
                     break
         raise Failed("context_overflow", self._too_long())
+
+    def _task(self) -> str:
+        files = {file.name: file.text for file in self.files}
+        return prompts.with_material(self.instructions, files, [material.text for material in self.context])
 
     async def _shorten(self, step: str, labels: Mapping[str, Any]) -> bool:
         """Summarises the longer half of the material. Returns whether there was any worth it."""

@@ -45,7 +45,11 @@ class LoadedCrew:
             except UserCodeError as error:
                 if isinstance(error.error, Failed | MissingCode):
                     raise error.error from error.error.__cause__
-                cause = str(error.error) if isinstance(error.error, CrewqError) else f"loading its code raised {error}"
+                cause = (
+                    str(error.error)
+                    if isinstance(error.error, CrewqError)
+                    else f"loading its code raised {error.located}"
+                )
                 raise Failed("bad_code", cause) from error.error
         made: T = self._made[kind, task]
         return made

@@ -7,8 +7,9 @@ from pydantic import BaseModel, Field
 
 from worker import prompts
 from worker.conversation import Conversation, Material
-from worker.drafting import Action, Drafter, ToolRefused
+from worker.drafting import Drafter
 from worker.plans import AgentPlan
+from worker.tool_calls import Action, ToolRefused
 from worker.workspace import Workspace
 
 

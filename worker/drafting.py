@@ -1,25 +1,15 @@
 """Writes one draft: the model and its tools take turns until there is an answer."""
 
-import asyncio
-import json
-import time
-from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
-
-from crewq.errors import suggestion
 from crewq.events import Event, EventType
-from crewq.limits import MAX_TEXT_BYTES
 from worker import prompts
 from worker.conversation import Conversation
-from worker.endings import Deferred, Parked
 from worker.schemas import Parsed
-from worker.tools import Tool, as_text, offer
-from worker.user_code import UserCodeError
+from worker.tool_calls import Action, ToolCalls
 
 
 @dataclass(frozen=True)
@@ -37,51 +27,26 @@ class Draft:
         return Event(kind, step, data, self.text)
 
 
-@dataclass(frozen=True)
-class Action:
-    """A tool that is crewq's own, and takes steps of its own under the step that it is given."""
-
-    name: str
-    description: str
-    arguments: type[BaseModel]
-    perform: Callable[[str, Any, Mapping[str, Any]], Awaitable[str]]
-
-
-@dataclass(frozen=True)
-class _Use:
-    """`count` is how often the task has asked for this tool, this call included."""
-
-    tool: str
-    arguments: str
-    count: int
-    is_cut_off: bool
-
-
 @dataclass
 class Drafter:
     conversation: Conversation
     actions: Sequence[Action] = ()
     schema: dict[str, Any] | None = None
-    _uses: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
         self._workspace, self._agent = self.conversation.workspace, self.conversation.agent
-        self._tools: dict[str, Tool | Action] = {**self._agent.tools, **{a.name: a for a in self.actions}}
-        self._offers = [
-            tool.offer if isinstance(tool, Tool) else offer(tool.name, tool.description, tool.arguments)
-            for tool in self._tools.values()
-        ]
+        self._tools = ToolCalls(self._workspace, self._agent.tools, self.actions)
 
     async def draft(self, scope: str, labels: Mapping[str, Any]) -> Draft:
         for turn in range(self._agent.spec.max_iter + 1):
             step = f"{scope}/call{turn}"
-            offers = self._offers if turn < self._agent.spec.max_iter else []
-            closing = [prompts.user(prompts.NO_MORE_TOOLS)] if self._offers and not offers else []
+            offers = self._tools.offers if turn < self._agent.spec.max_iter else []
+            closing = [prompts.user(prompts.NO_MORE_TOOLS)] if self._tools.offers and not offers else []
             # Several providers refuse a response format together with tools.
             reply = await self.conversation.reply(step, labels, offers, None if offers else self.schema, closing)
             if "tool_calls" not in reply.data:
                 break
-            results = await self._use_tools(step, reply, labels)
+            results = await self._tools.make(step, reply, labels)
             self.conversation.add_tool_round(reply, [result.text for result in results])
             for call, result in zip(reply.data["tool_calls"], results, strict=True):
                 used = {"tool": call["name"], "tool_input": call["arguments"], "result": result.text}
@@ -95,65 +60,3 @@ class Drafter:
         """The argument has the fields of CrewAI's AgentAction or AgentFinish."""
         if hook := self._agent.step_callback:
             await self._workspace.callback(f"{step}/callback", hook, SimpleNamespace(thought="", text=text, **fields))
-
-    async def _use_tools(self, step: str, reply: Event, labels: Mapping[str, Any]) -> list[Event]:
-        uses, calls = [], reply.data["tool_calls"]
-        for place, call in enumerate(calls):
-            name = call["name"]
-            self._uses[name] += 1
-            is_cut_off = "truncated" in reply.data and call is calls[-1]
-            use = _Use(name, call["arguments"], self._uses[name], is_cut_off)
-            uses.append(self._use_tool(f"{step}/tool{place}", use, labels))
-        # Whatever stops one call, the others are finished and recorded, so that none is made twice.
-        results = await asyncio.gather(*uses, return_exceptions=True)
-        if stops := [result for result in results if isinstance(result, BaseException)]:
-            raise min(stops, key=lambda stop: (isinstance(stop, Parked), isinstance(stop, Deferred)))
-        return [result for result in results if isinstance(result, Event)]
-
-    async def _use_tool(self, step: str, use: _Use, labels: Mapping[str, Any]) -> Event:
-        async def perform() -> Event:
-            data: dict[str, Any] = {"tool": use.tool}
-            started = time.monotonic()
-            try:
-                text = self._workspace.redactor.content(await self._result(step, use, labels))
-                if len(text.encode()) > MAX_TEXT_BYTES:
-                    raise ToolRefused(f"the result is over the limit of {MAX_TEXT_BYTES:,} bytes. Ask for less.")
-                if getattr(self._tools[use.tool], "result_as_answer", False):
-                    data["is_answer"] = True
-            except (ToolRefused, UserCodeError) as error:
-                text, data["failed"] = self._workspace.redactor.message(f"Error: {error}"), True
-            return Event(EventType.TOOL_RETURNED, step, {**data, "seconds": round(time.monotonic() - started, 3)}, text)
-
-        return await self._workspace.journal.step(step, perform)
-
-    async def _result(self, step: str, use: _Use, labels: Mapping[str, Any]) -> str:
-        name = use.tool
-        if use.is_cut_off:
-            # What is left of its arguments may well be valid.
-            raise ToolRefused(f"{name} was not run: the call was cut off at the token limit. Make a shorter one.")
-        if (tool := self._tools.get(name)) is None:
-            raise ToolRefused(f"there is no tool '{name}'. {suggestion(name, self._tools)}")
-        if isinstance(tool, Action):
-            return await tool.perform(step, _validated(tool, use.arguments), labels)
-        if tool.max_uses and use.count > tool.max_uses:
-            raise ToolRefused(f"{name} may be used {tool.max_uses} times, and has been.")
-        try:
-            result = await self._workspace.call(
-                f"tool {name}", step, lambda: tool.function(_validated(tool, use.arguments))
-            )
-            text: str = result if isinstance(result, str) else await self._workspace.call(name, step, as_text, result)
-        except UserCodeError as error:
-            raise error.error if isinstance(error.error, ToolRefused) else error from None
-        return text
-
-
-class ToolRefused(Exception):
-    """The tool was not run as asked. The text tells the model why."""
-
-
-def _validated(tool: Tool | Action, arguments: str) -> BaseModel:
-    try:
-        return tool.arguments.model_validate_json(arguments.strip() or "{}")
-    except ValidationError as error:
-        problems = {".".join(map(str, item["loc"])) or "arguments": item["msg"] for item in error.errors()}
-        raise ToolRefused(f"{tool.name} was not run. Correct these arguments: {json.dumps(problems)}") from None

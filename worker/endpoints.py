@@ -9,13 +9,13 @@ from urllib.parse import unquote, urlsplit
 from pydantic import ValidationError
 
 from crewq.documents import llm_document
+from crewq.redaction import Redactor
 from crewq.spec.llm import LlmSpec, llm_settings
 from crewq.spec.normalize import Normalizer
 from crewq.spec.validate import field_problems
 from worker.addresses import address_of
 from worker.endings import Failed
-from worker.model import Model
-from worker.redaction import Redactor
+from worker.model import DOTENV_NOTE, Model
 
 ANY_ENDPOINT = "*"
 # OpenAI's client insists on a key, and a server of one's own often needs none.
@@ -63,7 +63,8 @@ class Endpoints:
         route, variable = settings.route, None
         if not key:
             if missing := settings.missing_key(os.environ):
-                raise Failed("missing_key", f"{route} needs a key. Set {missing} in the workers' environment.")
+                fix = f"Set {missing} in the workers' environment. {DOTENV_NOTE}"
+                raise Failed("missing_key", f"{route} needs a key. {fix}")
             variable = settings.key_variable(os.environ)
             key = os.environ[variable].strip() if variable else _NO_KEY if settings.lacks_key(os.environ) else None
             variable = variable or next(iter(settings.key_variables), None)

@@ -14,9 +14,10 @@ from crewq.spec.json_schemas import compile_pattern
 from crewq.text import one_line
 from worker import prompts
 from worker.calls import Caller, Overflow
+from worker.conversation import Conversation
 from worker.drafting import Draft
 from worker.endings import Failed
-from worker.model import Request
+from worker.model import Message, Request
 from worker.plans import GuardrailPlan
 from worker.schemas import Mismatch, Schema, find_json
 from worker.tools import as_text
@@ -41,18 +42,19 @@ async def verdict_of(
     guardrail: GuardrailPlan,
     draft: Draft,
     step: str,
-    workspace: Workspace,
-    judge: Caller,
+    conversation: Conversation,
     output: Callable[[], TaskOutput],
 ) -> Verdict:
     """Raises `Failed` if the guardrail can neither pass nor reject the draft."""
-    spec = guardrail.spec
+    spec, workspace = guardrail.spec, conversation.workspace
     if isinstance(spec, WordsGuardrail):
         return _count_words(spec, draft.text)
     if isinstance(spec, RegexGuardrail):
         return _search(spec, draft.text)
     if isinstance(spec, str | TextGuardrail):
-        return await _judge(guardrail.name, spec if isinstance(spec, str) else spec.rule, draft, step, workspace, judge)
+        rule, has_context = (spec, False) if isinstance(spec, str) else (spec.rule, spec.context)
+        question = prompts.judgement(rule, draft.text, conversation.sources() if has_context else None)
+        return await _judge(guardrail.name, rule, question, step, workspace, conversation.agent.caller)
     if guardrail.schema:
         fitted = await fit(guardrail.schema, draft, workspace)
         return Verdict(passed=False, text=fitted) if isinstance(fitted, str) else _passing(draft, fitted.text)
@@ -62,7 +64,7 @@ async def verdict_of(
     try:
         result = await workspace.call(f"guardrail {guardrail.name}", step, guardrail.function, output())
     except UserCodeError as error:
-        raise _broken(guardrail.name, f"raised {error}") from error.error
+        raise _broken(guardrail.name, f"raised {error.located}") from error.error
     return _read_result(guardrail.name, result, draft, output)
 
 
@@ -100,8 +102,10 @@ def _search(spec: RegexGuardrail, text: str) -> Verdict:
     return PASS
 
 
-async def _judge(name: str, rule: str, draft: Draft, step: str, workspace: Workspace, judge: Caller) -> Verdict:
-    question = messages = prompts.judgement(rule, draft.text)
+async def _judge(
+    name: str, rule: str, question: list[Message], step: str, workspace: Workspace, judge: Caller
+) -> Verdict:
+    messages = question
     for asked in range(workspace.models.retries + 1):
         request = Request(messages, schema=prompts.VERDICT_SCHEMA, aside=True)
         try:
@@ -109,7 +113,7 @@ async def _judge(name: str, rule: str, draft: Draft, step: str, workspace: Works
         except Overflow:
             # If the question alone did fit, it is the judge's own rambling that does not.
             if messages is question:
-                cause = f"cannot be judged: {len(draft.text):,} characters are too many for the model"
+                cause = f"cannot be judged: {len(question[-1]['content']):,} characters are too many for the model"
                 raise _broken(name, cause) from None
             messages = question
             continue

@@ -7,9 +7,9 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
+from crewq.redaction import Redactor
 from crewq.state import iso
 from crewq.text import printable
-from worker.redaction import Redactor
 
 ABOUT: ContextVar[dict[str, str]] = ContextVar("about")
 # Below WARNING these log prompts, and their own variables, such as OPENAI_LOG, can turn that on.

@@ -6,6 +6,8 @@ from typing import Any, Literal, Protocol
 
 from crewq.spec.llm import LlmSpec
 
+DOTENV_NOTE = "A .env file counts only without a fleet, and only for a variable that is not set."
+
 Message = dict[str, Any]
 Trouble = Literal["transient", "rate_limit", "overflow", "permanent"]
 

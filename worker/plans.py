@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from crewq.definition import Definition
+from crewq.redaction import Redactor
 from crewq.spec.base import CodeRef
 from crewq.spec.crew import AgentSpec, TaskSpec
 from crewq.spec.crew import Tool as ToolSpec
@@ -19,7 +20,6 @@ from worker.endings import Failed
 from worker.endpoints import Endpoints
 from worker.model import Model
 from worker.project import Project
-from worker.redaction import Redactor
 from worker.schemas import Schema
 from worker.toolbox import make_tool
 from worker.tools import Tool

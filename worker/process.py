@@ -17,6 +17,7 @@ from importlib.metadata import version
 from crewq.definition import Definition
 from crewq.errors import RedisUnavailable
 from crewq.factories import silence_crewai
+from crewq.redaction import Redactor
 from crewq.store import Address, Store
 from crewq.store.claims import Claim, Claims
 from crewq.store.fleet import WorkerInfo
@@ -32,7 +33,6 @@ from worker.metrics import Metrics
 from worker.model import Provider
 from worker.plans import Planner
 from worker.project import Project
-from worker.redaction import Redactor
 from worker.settings import Settings
 from worker.status_server import serve_status
 from worker.user_code import UserCode
@@ -59,6 +59,7 @@ class Worker:
         self._services = Services(
             link=self._link,
             crews=Crews(self._link, self._load),
+            loaded_files=self._project.loaded_files,
             provider=provider,
             user_code=UserCode(settings.step_timeout),
             redactor=Redactor(),
@@ -76,6 +77,7 @@ class Worker:
         self._prepare_process()
         await heartbeat.start()
         beating = asyncio.create_task(heartbeat.run())
+        watching = asyncio.create_task(self._project.loaded_files.watch())
         await self._open()
 
         status = 0
@@ -88,6 +90,7 @@ class Worker:
                 self._stop()
         await self._drain()
         beating.cancel()
+        watching.cancel()
         with suppress(RedisUnavailable, TimeoutError):
             async with asyncio.timeout(1):
                 await self._link.store.fleet.announce(self._info(), 0)
@@ -123,8 +126,8 @@ class Worker:
 
         address = self._link.store.address
         start_delivery(self._queues, Claims(address, self._id, settings.lease), self._slots, self._is_ready, hand_over)
-        queues = ", ".join(self._queues)
-        log.info("Worker %s serves %s at %s, with %d slots.", self._id, queues, address, self._slots.size)
+        details = (self._id, ", ".join(self._queues), address, self._project.root, self._slots.size)
+        log.info("Worker %s serves %s at %s, from %s, with %d slots.", *details)
 
     def _is_ready(self) -> bool:
         return self._link.up.is_set() and not self._services.draining.is_set()

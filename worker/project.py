@@ -12,10 +12,11 @@ from typing import Any
 
 from crewq.factories import built_crew
 from crewq.importing import StartsACrew, import_up_to_kickoff
-from crewq.references import is_project_source, module_file, source_folders, split_reference
+from crewq.references import is_project_source, module_file, source_folders, split_reference, with_place
 from crewq.spec.base import CodeRef
 from crewq.spec.crew import Factory
 from worker.endings import Failed
+from worker.loaded_files import LoadedFiles
 
 
 class MissingCode(Exception):
@@ -27,6 +28,7 @@ class Project:
 
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
+        self.loaded_files = LoadedFiles(self.root)
         self._lock = threading.RLock()
         self._built: dict[tuple[str, str], dict[str, Any]] = {}
 
@@ -76,19 +78,25 @@ class Project:
 
     def _import(self, name: str, wanted: str) -> ModuleType:
         importlib.invalidate_caches()
+        known = set(sys.modules)
         try:
             return import_up_to_kickoff(name)
         except StartsACrew as error:
             raise Failed("bad_code", str(error)) from None
         except (Exception, SystemExit) as error:
-            raise Failed("bad_code", f"importing {name} for {wanted} raised {type(error).__name__}: {error}") from error
+            raised = with_place(f"{type(error).__name__}: {error}", error, self.root)
+            raise Failed("bad_code", f"importing {name} for {wanted} raised {raised}") from error
+        finally:
+            self.loaded_files.note(sys.modules.keys() - known)
 
     def _not_in_project(self, wanted: str, module: str) -> Exception:
         top = module.partition(".")[0]
         is_own_package = any((folder / top).is_dir() for folder in source_folders(self.root))
         if not is_own_package and (top in sys.modules or importlib.util.find_spec(top)):
             return _forbidden(wanted, "is not in the project's own source")
-        return MissingCode(f"{wanted} needs {module.replace('.', '/')}.py, which is not in this worker's project")
+        return MissingCode(
+            f"{wanted} needs {module.replace('.', '/')}.py, which is not in this worker's project, {self.root}"
+        )
 
     def _is_own_module(self, module: object) -> bool:
         file = getattr(module, "__dict__", {}).get("__file__")

@@ -1,7 +1,6 @@
 """Calls models through litellm. No other module imports it, and importing this one takes seconds."""
 
 import asyncio
-import logging
 import os
 import re
 from dataclasses import replace
@@ -33,9 +32,6 @@ import litellm  # noqa: E402
 litellm.suppress_debug_info = True
 # Lets a conversation that used tools go on without them on Bedrock, and without its thinking on Anthropic.
 litellm.modify_params = True
-# At DEBUG these log prompts.
-for _name in ("LiteLLM", "openai", "httpx", "httpcore"):
-    logging.getLogger(_name).setLevel(logging.WARNING)
 
 # llama.cpp drops a grammar that it cannot compile, and then fails to parse what its model wrote.
 _SCHEMA_REFUSED = re.compile(

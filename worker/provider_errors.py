@@ -9,7 +9,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
-from worker.model import Model, ProviderError, Trouble
+from worker.model import DOTENV_NOTE, Model, ProviderError, Trouble
 
 # PerDay is in the name of a quota of Gemini's, which comes with a delay of seconds though it lasts until midnight.
 _NO_CREDIT = re.compile(
@@ -51,7 +51,7 @@ def explanation(model: Model, error: ProviderError, tries_used_up: int) -> str:
     count = f" {tries_used_up} times, last" if tries_used_up > 1 else ""
     text = f"{model.route} failed{where}{count}{status}: {error}"
     if model.key_variable and (error.status in ("401", "403") or _BAD_KEY.search(str(error))):
-        return f"{text.rstrip('.')}. Check {model.key_variable} in the worker's environment."
+        return f"{text.rstrip('.')}. Check {model.key_variable} in the worker's environment. {DOTENV_NOTE}"
     return text
 
 

@@ -7,8 +7,9 @@ from pydantic import BaseModel, Field
 
 from crewq.events import Event, EventType
 from crewq.spec.crew import ReviewSpec
-from worker.drafting import Action, Draft
+from worker.drafting import Draft
 from worker.endings import Failed, Parked
+from worker.tool_calls import Action
 from worker.workspace import Workspace
 
 _NO_ANSWER = "Nobody answered in time. Go on as you think best."

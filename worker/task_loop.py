@@ -41,7 +41,7 @@ async def run_task(plan: TaskPlan, workspace: Workspace) -> Finished:
         result.messages = [*map(dict, conversation.messages()), prompts.assistant(draft.text)]
         return result
 
-    number, accepted = await _accepted_draft(plan, conversation, Checks(plan, workspace, output))
+    number, accepted = await _accepted_draft(plan, conversation, Checks(plan, conversation, output))
     await _write_output_file(plan, workspace, accepted.text)
     for place, hook in enumerate(plan.callbacks):
         await workspace.callback(f"draft{number}/callback{place}", hook, output(accepted))

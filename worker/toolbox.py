@@ -91,5 +91,8 @@ def _tool_class(dotted: str, project: Project) -> Any:
 
 def _built_in_package(wanted: str) -> ModuleType:
     if importlib.util.find_spec(_BUILT_IN) is None:
-        raise MissingCode(f"{wanted} needs CrewAI's tools. Install crewq with its extra, `crewai`, on the workers")
+        raise MissingCode(
+            f"{wanted} needs CrewAI's tools. Install crewq with its extra, `crewai`, on the workers. For a function of "
+            f'your own, write {{"python": "module.{wanted.rpartition(".")[2]}"}}'
+        )
     return importlib.import_module(_BUILT_IN)

@@ -7,8 +7,10 @@ import threading
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
+from crewq.references import place_of_error, with_place
 from crewq.step import CURRENT_STEP, Step
 from worker.endings import Failed
 
@@ -22,6 +24,15 @@ class UserCodeError(Exception):
     def __init__(self, error: BaseException) -> None:
         super().__init__(f"{type(error).__name__}: {error}".removesuffix(": "))
         self.error = error
+
+    @property
+    def place(self) -> str:
+        """For people: a model is not told it. A worker's current folder is its project."""
+        return place_of_error(self.error, Path.cwd())
+
+    @property
+    def located(self) -> str:
+        return with_place(str(self), self.error, Path.cwd())
 
 
 class UserCode:

@@ -10,13 +10,13 @@ from crewq.definition import Definition
 from crewq.events import Event, EventType
 from crewq.outputs import TaskOutput
 from crewq.placeholders import RUN_ID, fill
+from crewq.redaction import Redactor
 from crewq.step import Step
 from crewq.text import digest
 from worker.calls import ModelCalls
 from worker.endings import Failed
 from worker.journal import Journal
 from worker.plans import Hook
-from worker.redaction import Redactor
 from worker.schemas import Mismatch, Parsed, Schema
 from worker.user_code import UserCode, UserCodeError
 
@@ -62,7 +62,7 @@ class Workspace:
             try:
                 result = await self.call(f"{kind} {hook.name}", step, hook.function, argument)
             except UserCodeError as error:
-                raise Failed(f"{kind}_error", f"{kind} {hook.name} raised {error}") from error.error
+                raise Failed(f"{kind}_error", f"{kind} {hook.name} raised {error.located}") from error.error
             return Event(EventType.CALLBACK_RETURNED, step, {kind: hook.name}, self.redactor.content(keep(result)))
 
         return (await self.journal.step(step, perform)).text
@@ -76,7 +76,7 @@ class Workspace:
         except UserCodeError as error:
             if isinstance(error.error, Mismatch):
                 raise error.error from None
-            raise Failed("guardrail_error", f"checking the schema raised {error}") from error.error
+            raise Failed("guardrail_error", f"checking the schema raised {error.located}") from error.error
         return parsed
 
     def output(self, task: int, text: str, parsed: Parsed | None) -> TaskOutput:

@@ -12,6 +12,7 @@ from pathlib import Path
 from crewq.errors import CrewqError
 from crewq.store import Address
 
+WORKER_LOG = "worker.log"
 _MOST_RESTARTS = 8
 _LARGEST_LOG = 10_000_000
 
@@ -42,7 +43,7 @@ class Owner:
 
     def __init__(self, folder: Path, address: Address, project: Path, environment: dict[str, str]) -> None:
         self.name = f"embedded-{secrets.token_hex(6)}"
-        self._log = folder / "worker.log"
+        self._log = folder / WORKER_LOG
         self._lock = (folder / f"{self.name}.lock").open("w")
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         self._project = project

@@ -57,6 +57,8 @@ class TextGuardrail(Spec):
 
     type: Literal["text"]
     rule: Annotated[str, Field(min_length=1)]
+    context: bool = False
+    """Whether the judge also sees the task, its context, its files and its tools' results."""
     name: Name | None = None
 
 

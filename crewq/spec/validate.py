@@ -83,6 +83,8 @@ def _message(detail: ErrorDetails) -> str:
     kind, location = detail["type"], detail["loc"]
     if kind == "extra_forbidden":
         return f"is not a known field. {_instead_of(str(location[-1]), _model_at(location[:-1]))}"
+    if location[-1:] == ("guardrail",) and isinstance(detail["input"], list):
+        return "takes one guardrail. For a list, write guardrails"
     if kind == "model_type" and detail.get("ctx", {}).get("class_name") == CodeRef.__name__:
         return 'should be {"python": "module.name"}'
     if kind == "string_pattern_mismatch" and location[-1] == "queue":

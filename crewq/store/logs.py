@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from crewq.errors import BadInput, NotFound
+from crewq.errors import BadInput, NoSuchRun, NotFound
 from crewq.events import FORMAT, Event
 from crewq.history import History, RunRecord
 from crewq.state import RunSummary, Usage, moment
@@ -37,7 +37,7 @@ class Logs:
         if version is None and await self._redis.call("EXISTS", self._redis.key("batch", run)):
             raise NotFound(f"'{run}' is a batch. Name the run of one of its rows, such as {run}-1.")
         if version is None:
-            raise NotFound(f"There is no run '{run}'. `producer runs` lists them.")
+            raise NoSuchRun(f"There is no run '{run}'. `producer runs` lists them.")
         if int(version) > FORMAT:
             raise BadInput(f"Run {run} is stored in format {version}, and this crewq reads {FORMAT}. Upgrade crewq.")
         outline = await self._definitions.outline(definition)

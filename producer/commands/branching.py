@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,7 @@ from producer.commands.checkpoints import CheckpointId, LocationFlag, archive_at
 from producer.commands.common import Detach, Inputs, Json, Project, Redis, in_session, require_fleet
 
 if TYPE_CHECKING:
+    from crewq.history import History
     from crewq.session import Session
     from producer.loading.crews import LoadedCrew
 
@@ -63,6 +65,7 @@ def resume(
             edits = edits_to_adopt(history, loaded.definition)
             run = await branching.adopt(session, point, edits, budget, loaded.project)
         else:
+            _notice_edits(project or session.project_of(history.record.definition), history)
             run = await branching.resume(session, history, None if name == point.run else point, budget, project)
         if run == history.record.id:
             since = len(history.events)
@@ -125,6 +128,15 @@ def fork(
         return await _see_through(session, run, loaded, project, since, detach=detach, as_json=as_json)
 
     in_session(start, only_looks=archive is None or dry_run)
+
+
+def _notice_edits(project: Path, history: History) -> None:
+    from crewq.state import moment
+    from producer.loading.crews import files_changed_since
+
+    if edited := files_changed_since(project, moment(history.record.created_at)):
+        fork = f"producer checkpoint fork {shlex.quote(history.record.id)} --crew CREW"
+        terminal.notices([f"a run keeps its crew, so later edits to {', '.join(edited)} apply only with `{fork}`."])
 
 
 def _loaded(crew: str | None) -> LoadedCrew | None:

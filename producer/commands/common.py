@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from crewq.errors import BadInput
+from crewq.errors import BadInput, NoSuchRun
 from producer.commands.completion import complete_run
 
 if TYPE_CHECKING:
@@ -52,9 +52,17 @@ def in_session(action: Callable[[Session], Awaitable[int | None]], *, only_looks
 
     async def run() -> int | None:
         async with Session.open(only_looks=only_looks) as session:
-            return await action(session)
+            try:
+                return await action(session)
+            except NoSuchRun as error:
+                raise NoSuchRun(f"{error}{where_runs_are(session)}") from None
 
     raise typer.Exit(asyncio.run(run()) or 0)
+
+
+def where_runs_are(session: Session) -> str:
+    """For someone who misses a run, and may be in another folder or shell."""
+    return f" With no CREWQ_REDIS_URL, runs are those that were started in {Path.cwd()}." * session.is_embedded
 
 
 def require_fleet(flag: str) -> None:

@@ -58,10 +58,10 @@ def validate(
         notices = list(map(str, loaded.notices))
         terminal.result_json({**graph_json(definition), "required_inputs": needed, "notices": notices})
         return
+    caveat = f", with {counted(len(loaded.notices), 'notice')}" if loaded.notices else ""
     needs = f", and needs a value for {', '.join(needed)}" if needed and not each else ""
-    terminal.tell(
-        f"The crew '{definition.crew.name}' is valid. It has {counted(len(definition.crew.tasks), 'task')}{needs}."
-    )
+    tasks = counted(len(definition.crew.tasks), "task")
+    terminal.tell(f"The crew '{definition.crew.name}' is valid{caveat}. It has {tasks}{needs}.")
     terminal.result(graph_mermaid(definition) if graph == "mermaid" else graph_text(definition))
 
 

@@ -19,7 +19,8 @@ _LARGEST_LIMIT = 10**15
 @app.command(epilog="Example: producer workers --json")
 def workers(limit: Limit = None, as_json: Json = False, redis: Redis = None) -> None:
     """List the live workers."""
-    from producer.views.runs import unserved_notice, workers_table
+    from crewq.store.fleet import unserved_notice
+    from producer.views.runs import workers_table
 
     async def show(session: Session) -> None:
         fleet = await session.store.fleet.state()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from producer import terminal
-from producer.commands.common import Json, Limit, Project, Redis, RunId, in_session
+from producer.commands.common import Json, Limit, Project, Redis, RunId, in_session, where_runs_are
 
 if TYPE_CHECKING:
     from crewq.session import Session
@@ -36,7 +36,7 @@ def status(run: RunId, as_json: Json = False, redis: Redis = None) -> None:
             if outcome := replay.state.error or replay.state.raw:
                 terminal.result(f"\n{outcome}")
         for queue in await session.unserved_queues(replay):
-            from producer.views.runs import unserved_notice
+            from crewq.store.fleet import unserved_notice
 
             terminal.tell(unserved_notice(queue))
 
@@ -120,7 +120,7 @@ def runs(
         if as_json:
             terminal.result_json([summary.to_json() for summary in found])
         elif not found:
-            terminal.tell("There are no runs.")
+            terminal.tell(f"There are no{' such' * bool(crew or status)} runs.{where_runs_are(session)}")
         else:
             from producer.views.runs import runs_table
 

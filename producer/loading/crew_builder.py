@@ -2,9 +2,7 @@
 
 import json
 import os
-import re
 import sys
-import traceback
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +12,9 @@ from crewq.documents import llm_document
 from crewq.errors import BadInput, CrewqError, suggestion
 from crewq.factories import BuiltCrew, built_crew, silence_crewai
 from crewq.importing import import_up_to_kickoff
-from crewq.references import is_project_source, source_folders
+from crewq.redaction import Redactor
+from crewq.references import is_project_source, source_folders, with_place
 from crewq.text import one_line
-
-_SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
-_SHORTEST_SECRET = 8
 
 
 def describe(module: str, attribute: str, project: Path) -> dict[str, Any]:
@@ -39,7 +35,8 @@ def _find(module: str, attribute: str, project: Path) -> Any:
         raise BadInput(f"The project's {module} is hidden by an installed module of that name. Rename yours.")
     for name in attribute.split("."):
         if not hasattr(found, name):
-            own = [key for key, value in vars(found).items() if getattr(value, "__module__", None) == module]
+            crews = [key for key, value in vars(found).items() if type(value).__name__ == "Crew"]
+            own = crews or [key for key, value in vars(found).items() if getattr(value, "__module__", None) == module]
             raise BadInput(f"{module} has no {attribute}. {suggestion(name, own or vars(found))}")
         found = getattr(found, name)
     return found
@@ -50,21 +47,13 @@ def _cause(error: BaseException, project: Path) -> str:
     if isinstance(error, ValidationError):
         # Its own text quotes the arguments, among which may be a key.
         text = "; ".join(f"{'.'.join(map(str, (error.title, *item['loc'])))}: {item['msg']}" for item in error.errors())
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).is_absolute()]
-    own = [frame for frame in frames if frame.filename != __file__ and is_project_source(Path(frame.filename), project)]
-    place = f" at {os.path.relpath(own[-1].filename)}:{own[-1].lineno}" if own else ""
     fix = ""
     if isinstance(error, ModuleNotFoundError):
         package = "crewq's extra, `crewai`," if (error.name or "").startswith("crewai") else "the project's packages"
         fix = f". Install {package} beside crewq, here and on the workers"
-    return f"{type(error).__name__}{place}: {one_line(_without_secrets(text), 600)}".removesuffix(": ") + fix
-
-
-def _without_secrets(text: str) -> str:
-    for name, value in os.environ.items():
-        if _SECRET_VARIABLE.search(name) and len(value) >= _SHORTEST_SECRET:
-            text = text.replace(value, f"${name}")
-    return text
+    (redactor := Redactor()).learn_from(os.environ)
+    raised = f"{type(error).__name__}: {one_line(redactor.message(text), 600)}".removesuffix(": ")
+    return with_place(raised, error, project) + fix
 
 
 def _hook_notices() -> list[str]:

@@ -3,11 +3,11 @@
 import ast
 import re
 import shlex
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from crewq.references import source_folders
+from crewq.scripts import parsed, run_at_import
 from producer.loading.text_files import shown
 
 _KICKOFF = re.compile(r"a?kickoff\w*")
@@ -32,7 +32,7 @@ def crew_class_in(folder: Path, project: Path) -> CrewClass | None:
 
 
 def crew_class_of(file: Path, project: Path) -> CrewClass | None:
-    for node in _parsed(file).body:
+    for node in parsed(file).body:
         if isinstance(node, ast.ClassDef) and any("CrewBase" in ast.unparse(mark) for mark in node.decorator_list):
             members = frozenset(getattr(member, "name", "") for member in node.body)
             return CrewClass(file, members, _command(file, node.name, project))
@@ -46,30 +46,14 @@ def module_name(file: Path, project: Path) -> str:
 
 def line_that_starts_crewai(file: Path) -> int | None:
     """Where importing this script would run its crew on CrewAI, at the user's cost."""
-    tree = _parsed(file)
+    tree = parsed(file)
     imports = (ast.unparse(node) for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom))
     if any(re.match(r"(from|import) crewq\b", line) for line in imports):
         return None  # Our own kickoff stops the import by itself.
-    calls = (node for node in _run_at_import(tree) if isinstance(node, ast.Call))
+    calls = (node for node in run_at_import(tree) if isinstance(node, ast.Call))
     return next((call.lineno for call in calls if _KICKOFF.fullmatch(getattr(call.func, "attr", ""))), None)
-
-
-def _run_at_import(node: ast.AST) -> Iterator[ast.AST]:
-    for child in ast.iter_child_nodes(node):
-        is_guarded = isinstance(child, ast.If) and "__name__" in ast.unparse(child.test)
-        if not is_guarded and not isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
-            yield child
-            yield from _run_at_import(child)
 
 
 def _command(file: Path, name: str, project: Path) -> str:
     move = "" if project == Path.cwd().resolve() else f"cd {shlex.quote(shown(project))} && "
     return f"{move}producer submit {module_name(file, project)}:{name}"
-
-
-def _parsed(file: Path) -> ast.Module:
-    """A file that does not parse tells nothing here. Importing it says why."""
-    try:
-        return ast.parse(file.read_bytes())
-    except (OSError, SyntaxError, ValueError, RecursionError):
-        return ast.Module([], [])

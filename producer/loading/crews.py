@@ -2,7 +2,9 @@
 
 import os
 import tomllib
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +66,15 @@ def holds_a_crew(folder: Path) -> bool:
         return False
 
 
+def files_changed_since(folder: Path, when: datetime) -> list[str]:
+    """Of those that define the crew in this folder."""
+    with suppress(InvalidCrew, OSError):
+        configs = [file for config in yaml_project.config_folders(folder) for file in config.glob("*.y*ml")]
+        files = (*_crew_files(folder), *sorted(folder.glob("agents/*.json*")), *sorted(configs))
+        return [shown(file) for file in files if file.stat().st_mtime > when.timestamp()]
+    return []
+
+
 def _read(name: str) -> Source:
     try:
         path = Path(os.path.expanduser(name)).absolute()  # noqa: PTH111 - Path's own raises for an unknown ~user
@@ -94,7 +105,7 @@ def _read_file(path: Path) -> Source:
 def _command_for(file: Path) -> str:
     here = Path.cwd().resolve()
     found = crew_class_of(file, here if file.is_relative_to(here) else file.parent)
-    return found.command if found else f"producer submit {file.stem}:MyCrew"
+    return found.command if found else f"producer submit {file.stem}:NAME, for a Crew or a function that returns one"
 
 
 def _read_folder(folder: Path) -> Source:

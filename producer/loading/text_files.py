@@ -15,6 +15,8 @@ from crewq.limits import MAX_DEPTH, MAX_FILE_BYTES
 
 _KEY_OR_BRACE = re.compile(r'//[^\n]*|/\*.*?\*/|("(?:[^"\\]|\\.)*")(\s*:)?|[{}]', re.DOTALL)
 _LOOK_ALIKE = re.compile("[\u00a0\u2000-\u200b\u202f\u3000\ufeff\u2018\u2019\u201c\u201d\u201e]")
+_PLAINER = {"Missing commas are not allowed": "A comma is missing"}
+_PYTHON_WORDS = {"True": "true", "False": "false", "None": "null", "'": '" for quotes'}
 
 
 class _DuplicateKey(Exception):
@@ -44,7 +46,7 @@ def read_text(path: Path) -> str:
 
 
 def hidden_cause(text: str, line: int, column: int | None = None) -> str | None:
-    """Why a parser stopped here, if it is something that a paste from a page or a chat leaves and an editor hides."""
+    """Why a parser stopped here, if it is something that a paste from a page, a chat or Python leaves."""
     content = "".join(text.split("\n")[line - 1 : line])
     if not text.strip():
         return "The file is empty"
@@ -52,6 +54,8 @@ def hidden_cause(text: str, line: int, column: int | None = None) -> str | None:
         return "Remove the lines of ``` around it"
     if odd := _LOOK_ALIKE.search(content if column is None else content[column - 1 : column]):
         return f"Line {line} has a {unicodedata.name(odd[0]).lower()}. Type a plain space or quote in its place"
+    if column and (word := next(filter(content[column - 1 :].startswith, _PYTHON_WORDS), None)):
+        return f"JSON has {_PYTHON_WORDS[word]}, where Python has {word}"
     return None
 
 
@@ -64,7 +68,9 @@ def parse_json_object(text: str, path: Path, first_line: int = 1) -> dict[str, A
         value = _DECODER.loads(text)
     except jsonyx.JSONSyntaxError as error:
         place = f":{(error.lineno or 1) + first_line - 1}:{error.colno}"
-        cause = f"{error.msg} (line {(error.lineno or 1) + first_line - 1}, column {error.colno})"
+        cause = (
+            f"{_PLAINER.get(error.msg, error.msg)} (line {(error.lineno or 1) + first_line - 1}, column {error.colno})"
+        )
         hint = hidden_cause(text, error.lineno or 1, error.colno)
         raise file_error(path, f"is not valid JSON: {cause}{f'. {hint}' if hint else ''}", place) from None
     except RecursionError:

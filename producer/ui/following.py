@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from crewq.errors import RedisUnavailable
 from crewq.session import Session
+from crewq.store.fleet import unserved_notice
 from producer.ui.catalog import Catalog
 from producer.ui.selection import Place, Selection
-from producer.views.runs import unserved_notice
 
 # Events that come faster than this are drawn together.
 _REDRAW_SECONDS = 0.1

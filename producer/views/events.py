@@ -53,9 +53,9 @@ def _about_task(event: Event, replay: Replay) -> Words:
         case EventType.PROVIDER_FAILED:
             return Words("model call failed" + (", and will be retried" if data["will_retry"] else ""), text)
         case EventType.TOOL_RETURNED:
-            return Words(
-                f"tool {data['tool']} {'failed' if data.get('failed') else 'returned'}", text, is_progress=False
-            )
+            place = f" ({data['place']})" if "place" in data else ""
+            outcome = f"failed{place}" if data.get("failed") else "returned"
+            return Words(f"tool {data['tool']} {outcome}", text, is_progress=bool(data.get("failed")))
         case EventType.VERDICT_GIVEN if data["result"] == "pass":
             changed = ", and changed it to" if data.get("replaced") else ""
             return Words(f"guardrail {data['guardrail']} passed {_checked(event)}{changed}", text, is_progress=False)
@@ -70,7 +70,7 @@ def _about_task(event: Event, replay: Replay) -> Words:
         case EventType.REVIEW_ANSWERED:
             return Words(_REPLIES[data["action"]], text)
         case EventType.TASK_RELEASED:
-            delay = f" for {duration(data['delay'])}" if data["delay"] else ""
+            delay = f" for {duration(data['delay'])}" if data["delay"] and data["reason"] != "missing_code" else ""
             return Words(_RELEASES.get(data["reason"], data["reason"]) + delay)
         case EventType.LEASE_LOST:
             return Words("lost its worker")

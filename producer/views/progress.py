@@ -26,12 +26,14 @@ class Progress(Protocol):
 class _Lines:
     def __init__(self, replay: Replay) -> None:
         self._replay = replay
+        self._told: set[str] = set()
 
     def event(self, event: Event) -> None:
-        if (words := in_words(event, self._replay)) and words.is_progress:
-            # The run's error is printed in full at its end.
-            detail = "" if event.type == EventType.TASK_FAILED or event.is_reused else one_line(words.body)
-            terminal.tell(f"{words.headline}: {detail}" if detail else words.headline)
+        if (line := _line(event, self._replay)) and line not in self._told:
+            terminal.tell(line)
+            # A task that no worker has the code for goes round and round.
+            if event.type in (EventType.TASK_STARTED, EventType.TASK_RELEASED):
+                self._told.add(line)
 
     def notice(self, text: str) -> None:
         terminal.tell(text)
@@ -43,7 +45,7 @@ class _Table:
 
         from producer.views.runs import run_view
 
-        console = terminal.console(stderr=True)
+        self._replay, console = replay, terminal.console(stderr=True)
         self.live = Live(
             get_renderable=lambda: run_view(replay, max(3, console.height - _LINES_AROUND_TABLE)),
             console=console,
@@ -53,10 +55,20 @@ class _Table:
         )
 
     def event(self, event: Event) -> None:
-        """The table is drawn from the replay."""
+        """The table is drawn from the replay, but has no place for a tool's failure."""
+        if event.type == EventType.TOOL_RETURNED and (line := _line(event, self._replay)):
+            self.notice(line)
 
     def notice(self, text: str) -> None:
         self.live.console.print(printable(text), style="yellow")
+
+
+def _line(event: Event, replay: Replay) -> str | None:
+    if not ((words := in_words(event, replay)) and words.is_progress):
+        return None
+    # The run's error is printed in full at its end.
+    detail = "" if event.type == EventType.TASK_FAILED or event.is_reused else one_line(words.body)
+    return f"{words.headline}: {detail}" if detail else words.headline
 
 
 @contextmanager

@@ -75,7 +75,3 @@ def workers_table(workers: Sequence[WorkerInfo]) -> Table:
         for it in workers
     ]
     return table(("Worker", "Queues", ">Busy", "Version", "State"), rows)
-
-
-def unserved_notice(queue: str) -> str:
-    return f"No live worker serves the queue '{queue}'. Start one with `worker --queue {queue}`."

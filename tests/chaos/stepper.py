@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections import Counter
 
+from crewq.redaction import Redactor
 from crewq.store.claims import Claims
 from tests.chaos.crews import PROJECT
 from tests.chaos.replies import stamp_of
@@ -11,10 +12,10 @@ from worker.attempt import Attempt, Services
 from worker.crews import Crews, LoadedCrew
 from worker.endpoints import Endpoints
 from worker.link import Link
+from worker.loaded_files import LoadedFiles
 from worker.metrics import Metrics
 from worker.plans import Planner
 from worker.project import Project
-from worker.redaction import Redactor
 from worker.user_code import UserCode
 
 _WRITES = ("record", "commit", "park", "fail", "release")
@@ -102,6 +103,7 @@ class Stepper:
             return LoadedCrew(Planner(definition, Project(PROJECT), Endpoints([], redactor), redactor), user_code)
 
         return Services(
+            loaded_files=LoadedFiles(PROJECT),
             link=link,
             crews=Crews(link, load),
             provider=self,

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from crewq.testing import HttpError, Reply
+from crewq.testing import HttpError, Reply, ToolCall
 from tests.support import PERSONA, marker, output_of, task, until, verdict
 
 CRITERION = "The tone is calm"
@@ -201,3 +201,14 @@ def test_counters_label_each_guardrail_and_start_at_zero(fleet):
     assert worker.metric("crewq_guardrail_exhausted_total", crew="counted") == 0
     assert worker.metric("crewq_retries_total", crew="counted", reason="guardrail") == 1
     assert worker.metric("crewq_tasks_total", crew="counted", outcome="failed") == 0
+
+
+def test_a_judge_sees_the_sources_only_if_the_rule_asks_for_them(fleet, model):
+    code = fleet.project.module("def tide() -> str:\n    return 'High at noon'")
+    blind, informed = model.on("Is polite", verdict()), model.on("Is supported", verdict())
+    model.on(marker("b"), Reply(tool_calls=[ToolCall("tide")]), "A draft")
+    rules = ["Is polite", {"type": "text", "rule": "Is supported", "context": True}]
+    assert fleet.runs.result(task("a"), task("b", tools=[code("tide")], guardrails=rules)).raw == "A draft"
+    sources = (marker("b"), output_of("a"), "High at noon")
+    assert [text in blind.calls[0].prompt for text in sources] == [False] * 3
+    assert [text in informed.calls[0].prompt for text in (*sources, PERSONA)] == [True, True, True, False]

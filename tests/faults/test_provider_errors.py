@@ -9,12 +9,12 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
+from crewq.redaction import Redactor
 from crewq.spec.llm import LlmSpec
 from crewq.testing import HttpError, Reply
 from tests.support.ports import unused_port
 from worker.endpoints import Endpoints
 from worker.model import Model, ProviderError, Request, SchemaRefused
-from worker.redaction import Redactor
 
 MESSAGES = [{"role": "user", "content": "Hello"}]
 

@@ -34,6 +34,8 @@ def test_file_reads_the_same_however_it_was_saved(project, saved):
         (b'{\n"name": "caf\xe9"}', "crew.json:2: is not UTF-8 text"),
         ('{"tasks": []}'.encode("utf-16"), "crew.json:1: is not UTF-8 text"),
         (b"[]", "crew.json:1: should hold a JSON object"),
+        (b'{"a": 1\n "b": 2}', "crew.json:1:8: is not valid JSON: A comma is missing"),
+        (b'{"a": True}', "crew.json:1:7: is not valid JSON: Expecting value (line 1, column 7). JSON has true, where"),
         (b"", "crew.json:1:1: is not valid JSON"),
         (b'{"captain": "Ahab"}', "crew.json: is not a crew"),
         (b'{"agents": {}, "tasks": []}', "crew.json: tasks: should not be empty"),

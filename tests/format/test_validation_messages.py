@@ -13,6 +13,7 @@ CODE = {"python": "checks.fine"}
     [
         ({"expected_ouput": "x"}, "expected_ouput: is not a known field. Did you mean 'expected_output'?"),
         ({"depends_on": ["first"]}, "depends_on: is not a known field. Did you mean 'context'?"),
+        ({"guardrail": ["a", "b"]}, "guardrail: takes one guardrail. For a list, write guardrails"),
         ({"colour": "red"}, "colour: is not a known field. Remove it."),
         (
             {"guardrail": {"type": "words", "min": 1, "max_words": 3}},

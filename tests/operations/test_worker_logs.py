@@ -5,10 +5,10 @@ from datetime import datetime
 
 import pytest
 
+from crewq.redaction import Redactor
 from crewq.testing import HttpError
 from tests.support import PERSONA, marker, task, until
 from worker.logs import ABOUT, configure_logs
-from worker.redaction import Redactor
 
 SECRET = "sk-this-is-the-secret-key"
 

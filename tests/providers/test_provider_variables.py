@@ -2,6 +2,7 @@
 
 import pytest
 
+from crewq.redaction import Redactor
 from crewq.spec.llm import LlmSpec
 from tests.providers.routes import HOSTED, MODELS
 from tests.support import AGENT, task
@@ -9,7 +10,6 @@ from worker.endings import Failed
 from worker.endpoints import Endpoints
 from worker.model import ProviderError, Request
 from worker.provider_errors import explanation
-from worker.redaction import Redactor
 
 
 @pytest.fixture

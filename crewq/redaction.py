@@ -1,4 +1,4 @@
-"""Keeps the worker's secrets out of everything that it stores or logs."""
+"""Keeps a process's secrets out of everything that it stores, logs or shows."""
 
 import re
 import threading
