@@ -31,7 +31,7 @@ def litellm_arguments(model: Model, request: Request) -> dict[str, Any]:
     service = route.partition("/")[0]
     optional = {
         "api_key": model.key,
-        "api_base": settings.base_url,
+        "api_base": _api_base(service, settings.base_url),
         "extra_headers": dict(settings.default_headers),
         # In the body, a setting cannot be mistaken for one of litellm's own, such as where the key is sent.
         "extra_body": _extra_body(service, settings),
@@ -59,6 +59,13 @@ def litellm_arguments(model: Model, request: Request) -> dict[str, Any]:
             "json_schema": {"name": "answer", "schema": request.schema},
         }
     return arguments
+
+
+def _api_base(service: str, address: str | None) -> str | None:
+    """Azure's portal shows the whole address of a call, which openai 3 would send with a slash on its end."""
+    if service == "azure" and address:
+        return address.partition("?")[0].removesuffix("/chat/completions")
+    return address
 
 
 def _for_model(message: Message, model: Model) -> Message:
