@@ -16,7 +16,7 @@ _SCHEMA_FIELDS = {
 }
 _FINISH_REASONS = {"length": "MAX_TOKENS", "content_filter": "SAFETY"}
 _THOUGHT_TOKENS = 4
-SIGNATURE = "c2ln/bmVk+IHRob3VnaHQgb2YgYSBtb2RlbCB0aGF0IGNhbGxzIGEgdG9vbA=="
+SIGNATURE = "c2ln/bmVk+IHRob3VnaHQgb2YgYSBtb2RlbCB0aGF0IGNhbGxzIGEgdG9vbAAA=="
 # What Google says to send with a call that another model made.
 _NO_SIGNATURE = ("skip_thought_signature_validator", "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I=")
 
