@@ -78,6 +78,9 @@ def files_changed_since(folder: Path, when: datetime) -> list[str]:
 def _read(name: str) -> Source:
     try:
         path = Path(os.path.expanduser(name)).absolute()  # noqa: PTH111 - Path's own raises for an unknown ~user
+        # From Python 3.14, is_dir() and exists() are false for any error, which would hide its cause.
+        with suppress(FileNotFoundError, NotADirectoryError, ValueError):
+            path.stat()
         if path.is_dir():
             return _read_folder(path)
         return _read_file(path) if path.exists() else _read_factory(name, path)
