@@ -36,19 +36,21 @@ def test_the_readme_from_init_to_a_fleet(site, model):
     assert [json.loads(line)["raw"] for line in results] == ["about rye", "about oats"]
 
 
-def test_the_crew_that_the_pages_show_runs(fleet, model):
+def test_the_crew_that_the_pages_show_runs(site, model):
     (crew,), (guardrails,) = blocks("docs/crew-files.md", "jsonc"), blocks("docs/guardrails.md", "jsonc")
-    fleet.project.write(
+    site.project.write(
         "shown/crew.jsonc", crew.replace('"context": ["facts"],', f'"context": ["facts"], {guardrails},')
     )
-    fleet.project.write("tools.py", "def lookup(topic: str) -> str:\n    return 'A leaf'")
-    fleet.project.write("checks.py", *blocks("docs/guardrails.md", "python"))
+    site.project.write("tools.py", "def lookup(topic: str) -> str:\n    return 'A leaf'")
+    site.project.write("checks.py", *blocks("docs/guardrails.md", "python"))
     model.on("The rule", verdict())
     model.on("List facts", Reply(tool_calls=[ToolCall("lookup", {"topic": "tea"})]), "Tea is a leaf.")
     model.on("Write a brief", *(json.dumps({"title": title, "body": "word " * 400}) for title in ("synergy", "Tea")))
-    run = fleet.producer("submit", "shown", "--json")
+    # Not the shared worker, which may have imported another test's `tools` or `checks`.
+    site.start_worker()
+    run = site.producer("submit", "shown", "--json")
     assert (run.task("draft")["guardrail_retries"], run.task("draft")["json_dict"]["title"]) == (1, "Tea")
-    assert (fleet.project.root / "shown/output/tea.json").read_text() == run.json["raw"]
+    assert (site.project.root / "shown/output/tea.json").read_text() == run.json["raw"]
 
 
 # The UI needs a terminal, and the other a checkpoint that CrewAI wrote. tests/ui and tests/checkpoints have those.
