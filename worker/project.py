@@ -73,7 +73,7 @@ class Project:
         with self._lock:
             module = sys.modules.get(name) or self._import(name, wanted)
         if not self._is_own_module(module):
-            raise _forbidden(wanted, f"is hidden by an installed module named {name}. Rename yours")
+            raise _forbidden(wanted, f"is hidden by an installed or older module named {name}. Rename yours")
         return module
 
     def _import(self, name: str, wanted: str) -> ModuleType:
