@@ -25,7 +25,8 @@ def main(command: list[str]) -> int:
         runpy.run_path(str(REPLIES))["script"](model)
         if not command:
             print(f"In this shell, {REPLIES} answers for openai/ models. Leave it with `exit`.", file=sys.stderr)
-            command = [env.get("SHELL", "sh")]
+            # A user's start-up files could put another python on PATH, or the real provider back.
+            command, env["PS1"] = ["bash", "--norc"], "(scripted) $ "
         try:
             return subprocess.run(command, env=env | model.env).returncode
         except OSError as error:

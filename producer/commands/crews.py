@@ -53,7 +53,9 @@ def validate(
     if each:
         from producer.loading.batch_inputs import BatchInputs
 
-        terminal.tell(f"{each} has {counted(BatchInputs(loaded, each, given, 'batch').count, 'valid row')}.")
+        rows = BatchInputs(loaded, each, given, "batch")
+        terminal.notices(rows.notices)
+        terminal.tell(f"{each} has {counted(rows.count, 'valid row')}.")
     if as_json:
         notices = list(map(str, loaded.notices))
         terminal.result_json({**graph_json(definition), "required_inputs": needed, "notices": notices})

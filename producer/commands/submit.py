@@ -60,6 +60,7 @@ def submit(
         from producer.loading.batch_inputs import BatchInputs
 
         rows = BatchInputs(loaded, each, given, run)
+        terminal.notices(rows.notices)
         in_session(lambda session: submit_batch(session, run, loaded, rows, max_active, detach=detach, as_json=as_json))
     checked = loaded.checked_inputs(given | asked_inputs(loaded.definition, given), run)
 

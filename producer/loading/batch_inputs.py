@@ -1,5 +1,6 @@
 """The inputs of each run of a batch: its rows, checked against the crew."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -19,11 +20,18 @@ class BatchInputs:
     def __init__(self, crew: LoadedCrew, path: Path, shared: dict[str, Any], batch: str) -> None:
         self._crew, self._path, self._shared, self._batch = crew, path, shared, batch
         problems: list[Problem] = []
-        self.count = sum(1 for _ in self._checked(problems))
+        self.count, self._blanks = 0, Counter[str]()
+        for inputs in self._checked(problems):
+            self.count += 1
+            self._blanks.update(name for name in crew.definition.required_inputs if inputs.get(name) == "")
         if problems:
             raise InvalidCrew(problems)
         if not self.count:
             raise file_error(path, "has no rows. Give one JSON object a line, or a CSV header and rows under it")
+
+    @property
+    def notices(self) -> list[str]:
+        return [f"{name} is empty in {rows:,} of {self.count:,} rows." for name, rows in self._blanks.items()]
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         problems: list[Problem] = []

@@ -44,6 +44,8 @@ def test_rows_can_be_checked_without_running_them(embedded):
     embedded.producer(*check).assert_refused("line 1", "no value for language")
     checked = embedded.producer(*check, "-i", "language=Dutch")
     assert (checked.code, "rows.jsonl has 3 valid rows" in checked.stderr, embedded.model.calls) == (0, True, [])
+    embedded.project.write("rows.csv", "n,language\n1,Dutch\n2,\n")
+    assert "language is empty in 1 of 2 rows" in embedded.producer("validate", ".", "--each", "rows.csv").stderr
 
 
 def test_a_corrected_row_runs_alone_once_its_run_is_deleted(fleet, model):

@@ -13,7 +13,6 @@ def keyless(embedded):
 
 def test_readme_in_the_scripted_shell_writes_the_second_draft(keyless):
     (commands,) = keyless.blocks
-    keyless.site.env["SHELL"] = "/bin/sh"
     open_shell = re.search(r"`(python \S*scripted.py)`", keyless.readme)[1]
     result = keyless.run(open_shell, typed=" && ".join(commands))
 
