@@ -3,7 +3,6 @@ import re
 import subprocess
 import sys
 import uuid
-from pathlib import Path
 
 import pytest
 
@@ -13,10 +12,9 @@ from crewq import Agent, AsyncClient, BadInput, Client, Crew, InvalidCrew, NotFo
 from crewq.compiling import compile_crew
 from crewq.testing import HttpError, Reply, as_step
 from producer.loading.crews import load_crew
+from tests.manual.pages import blocks
 from tests.support import AGENT, marker, output_of, task
 from tests.support.terminal import Terminal
-
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 def crew_of(*names, **fields):
@@ -38,8 +36,7 @@ def test_documented_examples_run_as_one_script(fleet, model):
     model.on("List facts", "Some facts")
     model.on("Write about", lambda call: json.dumps({"title": re.search(r"about (\w+)", call.prompt)[1], "body": ""}))
     model.on("Answer Where", "On its way")
-    blocks = re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.DOTALL)
-    lines = run_script(fleet, "\n".join(blocks))
+    lines = run_script(fleet, "\n".join(blocks("docs/python.md", "python")))
     assert lines[:4] == ["tea 2 220", "coffee", "cocoa", "run_started None"]
     assert lines[-5:] == ["review_requested reply", "run_waiting None", "On its way", "rye", "oats"]
 

@@ -1,11 +1,11 @@
 """Copies an example into a site, and runs what its README says to type."""
 
-import re
 import runpy
 import shutil
 import subprocess
 from pathlib import Path
 
+from tests.manual.pages import blocks
 from tests.support.commands import TIMEOUT, Result
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -19,7 +19,7 @@ class Example:
         shutil.copytree(EXAMPLES / name, self.root, ignore=LEFT_BY_RUNS, dirs_exist_ok=True)
         shutil.copy(EXAMPLES / "scripted.py", self.root.parent)
         self.readme = (self.root / "README.md").read_text()
-        self.blocks = [block.splitlines() for block in re.findall(r"```sh\n(.*?)```", self.readme, re.DOTALL)]
+        self.blocks = [block.splitlines() for block in blocks(self.root / "README.md", "sh")]
 
     def script_model(self):
         """Puts the example's replies on the site's model, where a test can count the calls."""
