@@ -2,11 +2,13 @@
 
 import ast
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 _ARGUMENTS_AND_STDIN = ("argv", "parse_args", "parse_known_args", "stdin")
 
 
+@cache  # A service submits the same script's crew for every request.
 def line_that_reads_arguments(file: Path) -> int | None:
     """Where importing this script would read its command line or its stdin, which a worker does not have."""
     for node in run_at_import(parsed(file)):
