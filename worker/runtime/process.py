@@ -77,6 +77,7 @@ class Worker:
         self._slots = Slots(settings.concurrency, settings.max_flows)
         self._attempts: dict[str, Attempt] = {}
         self._running: set[asyncio.Task[None]] = set()
+        self._has_attempts = asyncio.Event()
         self._hurry = asyncio.Event()
         redactor = Redactor()
         self._services = Services(
@@ -111,7 +112,7 @@ class Worker:
         await self._open()
         expiring = asyncio.create_task(delete_expired_runs(self._link.store))
         delivering = asyncio.create_task(self._webhooks.run())
-        measuring = asyncio.create_task(measure_lag(self._services.metrics.loop_lag))
+        measuring = asyncio.create_task(measure_lag(metrics.loop_lag, self._has_attempts))
         if traces := self._services.traces:
             traces.start()
 
@@ -199,6 +200,8 @@ class Worker:
         metrics = self._services.metrics
         metrics.series(metrics.queue_wait, queue).observe(claim.queued_seconds)
         self._attempts[claim.token] = attempt = Attempt(claim, self._services)
+        # Before the task is made, so that the lag is being measured when it takes its first step.
+        self._has_attempts.set()
         task = asyncio.create_task(self._see_through(attempt))
         self._running.add(task)
         task.add_done_callback(self._running.discard)
@@ -210,6 +213,8 @@ class Worker:
             log.exception("The attempt broke off. Its lease will run out, and the task will be taken over.")
         finally:
             del self._attempts[attempt.claim.token]
+            if not self._attempts:
+                self._has_attempts.clear()
             self._slots.release(attempt.claim)
 
     async def _watch_code(self) -> None:
