@@ -1,7 +1,6 @@
 import gc
 import os
 import signal
-import sys
 import threading
 
 import pytest
@@ -10,14 +9,14 @@ from crewq.errors import BadInput
 from crewq.testing import ScriptedModel
 from producer.loading.crews import load_crew
 from tests.cluster.servers import CLUSTER_VARIABLE, redis_for_tests
-from tests.support import Project, RunningCommand, Site, Worker
+from tests.support import Project, Site
 from tests.support.environment import isolate_environment
-from tests.support.forks import ForkServer
 from tests.support.mcp_server import COMMAND_LINE
 from tests.support.projects import default_answer
 
+pytest_plugins = ["tests.support.fork_fixtures"]
+
 WORKER_LOG_CHARS = 4000
-COMMANDS_LOADED = "tests.support.commands_loaded"
 
 
 def pytest_addoption(parser):
@@ -42,7 +41,7 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     """Tests that need the same slow import or program go to one process, to spare the others."""
     for item in items:
-        if "session_flows" in item.fixturenames:
+        if "shared_flows" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("flows"))
         elif "crewai_forks" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("crewai"))
@@ -59,47 +58,6 @@ def pytest_runtest_makereport(item):
         sites = {value for value in getattr(item, "funcargs", {}).values() if isinstance(value, Site)}
         report.sections += [("worker log", worker.log[-WORKER_LOG_CHARS:]) for s in sites for worker in s.workers]
     return report
-
-
-@pytest.fixture(scope="session", autouse=True)
-def forked_commands():
-    with ForkServer([COMMANDS_LOADED], os.environ) as forks, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(RunningCommand, "forks", forks)
-        # crewq starts its own processes with `sys.executable`.
-        forks.executable = str(forks.python)
-        yield forks
-
-
-@pytest.fixture
-def unforked(monkeypatch):
-    """For a test of how a process ends. A fork skips Python's teardown, and a forked worker is no command's child."""
-    monkeypatch.setattr(RunningCommand, "forks", None)
-
-
-@pytest.fixture(scope="session")
-def crewai_forks(tmp_path_factory):
-    # By Python's version and not by a failed import, so that a broken install of CrewAI fails its tests.
-    if sys.version_info >= (3, 14):
-        pytest.skip("CrewAI needs Python 3.13 or earlier")
-    home = str(tmp_path_factory.mktemp("crewai-home"))
-    env = os.environ | {"HOME": home, "XDG_DATA_HOME": home}
-    env |= {"CREWAI_DISABLE_VERSION_CHECK": "true", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
-    modules = (COMMANDS_LOADED, "crewai", "crewai.project", "crewai.llms.providers.openai.completion")
-    with ForkServer(modules, env) as forks:
-        yield forks
-
-
-@pytest.fixture(scope="session")
-def crewai_python(crewai_forks):
-    """A program to run with `-P -m MODULE`, which then starts with CrewAI imported."""
-    return str(crewai_forks.python)
-
-
-@pytest.fixture
-def preloaded_crewai(forked_commands, crewai_forks, crewai_python, monkeypatch):
-    monkeypatch.setattr(forked_commands, "executable", crewai_python)
-    monkeypatch.setattr(sys, "executable", crewai_python)
-    monkeypatch.setattr(Worker, "forks", crewai_forks)
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ from crewq.service import tokens, webhooks
 from crewq.service.session import Session
 from tests.chaos import faults
 from tests.chaos.checks.audit import DIFFERS, Audit, Findings, keys_left_over
-from tests.chaos.fleet.processes import Fleet, fork_server
+from tests.chaos.fleet.processes import Fleet, forks_for
 from tests.chaos.http_caller import HttpCaller
 from tests.chaos.mutations import MUTATIONS, copy_packages
 from tests.chaos.users import Users
@@ -72,7 +72,7 @@ async def experiment(folder, plan, progress=lambda _: None):
     port, count = unused_port(), min(plan.runs, max(_LEAST_WORKLOADS, plan.runs // _RUNS_OF_A_WORKLOAD))
     workloads = kinds.workloads(plan.seed, count, plan.workload_kinds, f"http://127.0.0.1:{port}/mcp")
     serves, expected = any(workload.uses_http for workload in workloads), None
-    with fork_server(plan.workload_kinds, copy_packages(folder / "packages", plan.mutation), folder) as forks:
+    with forks_for(plan.workload_kinds, copy_packages(folder / "packages", plan.mutation), folder) as forks:
         if plan.mutation is None or MUTATIONS[plan.mutation].rule == DIFFERS:
             calm = {"lease": _LEASE_WITHOUT_FAULTS, "workers": 1, "serves": serves}
             async with Fleet.open(folder / "no-faults", forks, port, **calm) as fleet:

@@ -3,14 +3,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.installs.environments import ROOT, Environment, floors, output
+from tests.installs.environments import INSTALLER, ROOT, Environment, floors, output
 
 
 @pytest.fixture(scope="session")
 def dist(tmp_path_factory):
     """The working tree's sdist, and the wheel that was built from that sdist."""
     folder = tmp_path_factory.mktemp("dist")
-    output(sys.executable, "-m", "build", "--outdir", folder, ROOT)
+    output(sys.executable, "-m", "build", "--installer", INSTALLER, "--outdir", folder, ROOT)
     return folder
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 PACKAGES = ("crewq", "producer", "worker")
 # As in the Makefile.
-_BY_UV = os.environ.get("INSTALLER") == "uv"
+INSTALLER = os.environ.get("INSTALLER", "pip")
+_BY_UV = INSTALLER == "uv"
 
 
 def output(*command, **options):

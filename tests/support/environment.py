@@ -12,3 +12,5 @@ def isolate_environment():
         if name.startswith(_PREFIXES) or name.upper().endswith(_SUFFIXES) or name in _TERMINAL:
             del os.environ[name]
     os.environ.update(CREWAI_DISABLE_TELEMETRY="true", CREWAI_TRACING_ENABLED="false", OTEL_SDK_DISABLED="true")
+    # Its idle threads spin.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"

@@ -18,6 +18,7 @@ import signal
 import socket
 import sys
 from importlib import import_module
+from pathlib import Path
 
 _MOST_DESCRIPTORS = 16
 _SPARE_DESCRIPTORS_FROM = 512
@@ -90,6 +91,22 @@ def _reopened(stream, by_line):
     return os.fdopen(stream.fileno(), "w", 1 if by_line else -1, stream.encoding, stream.errors, closefd=False)
 
 
+def _interpret(arguments):
+    """As `python` does with `-P -m MODULE`, `-c CODE` or a script."""
+    match arguments:
+        case ["-P", "-m", module, *rest]:
+            sys.argv[1:] = rest
+            runpy.run_module(module, run_name="__main__", alter_sys=True)
+        case ["-c", code, *rest]:
+            sys.argv[:] = ["-c", *rest]
+            sys.path.insert(0, "")
+            exec(code, {"__name__": "__main__"})
+        case [script, *_]:
+            sys.argv[:] = arguments
+            sys.path.insert(0, str(Path(script).resolve().parent))
+            runpy.run_path(str(Path(script).absolute()), run_name="__main__")
+
+
 def _run(request, descriptors):
     _renumber(descriptors, request["descriptors"])
     os.chdir(request["cwd"])
@@ -99,9 +116,8 @@ def _run(request, descriptors):
     sys.stdout = sys.__stdout__ = _reopened(sys.stdout, by_line=bool(os.environ.get("PYTHONUNBUFFERED")))
     sys.stderr = sys.__stderr__ = _reopened(sys.stderr, by_line=True)
     sys.executable = request["executable"]
-    sys.argv[1:] = request["arguments"]
     try:
-        runpy.run_module(request["module"], run_name="__main__", alter_sys=True)
+        _interpret(request["arguments"])
     except SystemExit as end:
         if not isinstance(end.code, int | None):
             raise
@@ -119,13 +135,15 @@ def _skip_teardown():
             os._exit(_exit_status[0])
 
 
-def _import(name):
+def preload(name, left_out=()):
+    """A name that ends in .* is a package with all its modules, but those whose names begin with one of `left_out`."""
     module = import_module(name.removesuffix(".*"))
     if name.endswith(".*"):
         for inner in pkgutil.walk_packages(module.__path__, name.removesuffix("*")):
             # One that needs an extra may be missing it. Whoever uses it then meets the error.
             with contextlib.suppress(ModuleNotFoundError):
-                import_module(inner.name)
+                if not inner.name.startswith(left_out):
+                    import_module(inner.name)
 
 
 def main():
@@ -137,8 +155,10 @@ def main():
     atexit.register(_skip_teardown)
     gc.disable()
     for name in sys.argv[2:]:
-        _import(name)
+        preload(name)
     gc.freeze()
+    # A fork lives for seconds, and would spend a fifth of each import on looking for garbage.
+    gc.set_threshold(50_000, 20, 20)
     gc.enable()
     _run(*_serve(listener))
 

@@ -1,7 +1,8 @@
 """The client of `fork_server`.
 
-As a script it stands in for the interpreter: `forked_process.py SOCKET PYTHON ARGUMENT...` runs `-P -m MODULE` in a
-fork, and anything else in PYTHON. It imports only the standard library, so that it starts at once.
+As a script it stands in for the interpreter: `forked_process.py SOCKET STAND_IN PYTHON ARGUMENT...` runs
+`-P -m MODULE`, `-c CODE` or a script in a fork, whose `sys.executable` is STAND_IN, and anything else in PYTHON. It
+imports only the standard library, so that it starts at once.
 """
 
 import contextlib
@@ -24,13 +25,13 @@ def is_readable(file, timeout):
 class ForkedProcess:
     """As much of `subprocess.Popen` as the tests use. The process leads a session of its own.
 
-    `descriptors` maps each number that it is to have open to a descriptor of ours.
+    `arguments` are the interpreter's. `descriptors` maps each number that it is to have open to a descriptor of ours.
     """
 
-    def __init__(self, server, module, arguments, *, cwd, env, descriptors, executable):
-        self.args = [module, *map(str, arguments)]
+    def __init__(self, server, arguments, *, cwd, env, descriptors, executable):
+        self.args = list(map(str, arguments))
         self.returncode = None
-        request = {"module": module, "arguments": self.args[1:], "cwd": str(cwd), "descriptors": list(descriptors)}
+        request = {"arguments": self.args, "cwd": str(cwd), "descriptors": list(descriptors)}
         request |= {"env": {name: str(value) for name, value in env.items()}, "executable": executable}
         self._connection = socket.socket(socket.AF_UNIX)
         self._connection.connect(str(server))
@@ -78,14 +79,13 @@ def _open_descriptors():
             yield number
 
 
-def main(server, python, *arguments):
-    if arguments[:2] != ("-P", "-m"):
+def main(server, stand_in, python, *arguments):
+    if not (arguments[:2] == ("-P", "-m") or arguments[0] == "-c" or arguments[0].endswith(".py")):
         os.execv(python, [python, *arguments])
     descriptors = {number: number for number in _open_descriptors()}
     cwd = os.getcwd()  # noqa: PTH109
-    itself = server.removesuffix("socket") + "python"
-    options = {"cwd": cwd, "env": os.environ, "descriptors": descriptors, "executable": itself}
-    process = ForkedProcess(server, arguments[2], arguments[3:], **options)
+    options = {"cwd": cwd, "env": os.environ, "descriptors": descriptors, "executable": stand_in}
+    process = ForkedProcess(server, arguments, **options)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: os.kill(process.pid, number))
     status = process.wait()

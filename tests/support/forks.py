@@ -2,11 +2,11 @@
 
 import os
 import shlex
-import shutil
 import socket
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.support.forked_process import ForkedProcess
@@ -26,43 +26,18 @@ def _write_program(path, *words):
     path.chmod(0o700)
 
 
-class ForkServer:
-    """`python` is a program to use in place of the interpreter, which runs `-P -m MODULE` in a fork.
+class Forks:
+    """The way to a fork server that was started with `env`, from any process.
 
-    The folder `commands` has a `producer` and a `worker` that do so, for a shell's PATH.
-    A name in `modules` that ends in .* is a package with all its modules.
+    `python` is a program to use in place of the interpreter. The folder `commands` has a `producer` and a `worker` for
+    a shell's PATH.
     """
 
-    def __init__(self, modules, env):
-        self._modules, self._env = modules, dict(env)
+    def __init__(self, folder, env):
+        self.folder, self._env = Path(folder), dict(env)
+        self.socket, self.python, self.commands = (self.folder / name for name in ("socket", "python", "bin"))
         # The `sys.executable` of what `start` forks.
         self.executable = PYTHON
-
-    def __enter__(self):
-        # Not pytest's temporary folder, since a socket's path may be only about 100 bytes.
-        self._folder = Path(tempfile.mkdtemp(prefix="forks-"))
-        self._socket, self.python = self._folder / "socket", self._folder / "python"
-        self.commands = self._folder / "bin"
-        self.commands.mkdir()
-        stand_in = (PYTHON, "-I", "-S", _HERE / "forked_process.py", self._socket, PYTHON)
-        _write_program(self.python, *stand_in)
-        for name in ("producer", "worker"):
-            _write_program(self.commands / name, *stand_in, "-P", "-m", name)
-        with socket.create_server(str(self._socket), family=socket.AF_UNIX) as listener:
-            self._process = subprocess.Popen(
-                [PYTHON, "-P", _HERE / "fork_server.py", str(listener.fileno()), *self._modules],
-                cwd=self._folder,
-                env=self._env,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                pass_fds=[listener.fileno()],
-                start_new_session=True,
-            )
-        return self
-
-    def __exit__(self, *_):
-        self._process.communicate()
-        shutil.rmtree(self._folder)
 
     def can_give(self, env):
         return _start_up_variables(env) == _start_up_variables(self._env)
@@ -72,4 +47,29 @@ class ForkServer:
         with Path(os.devnull).open("rb") as stdin:
             descriptors = {number: file.fileno() for number, file in enumerate((stdin, stdout, stderr))}
             options = {"cwd": cwd, "env": env, "descriptors": descriptors, "executable": self.executable}
-            return ForkedProcess(self._socket, module, arguments, **options)
+            return ForkedProcess(self.socket, ["-P", "-m", module, *arguments], **options)
+
+
+@contextmanager
+def fork_server(modules, env):
+    """Gives its `Forks`. It imports `modules`, as `preload` takes them, when it is first asked for a process."""
+    # Not pytest's temporary folder, since a socket's path may be only about 100 bytes.
+    with tempfile.TemporaryDirectory(prefix="forks-") as folder:
+        forks = Forks(folder, env)
+        forks.commands.mkdir()
+        stand_in = (PYTHON, "-I", "-S", _HERE / "forked_process.py", forks.socket, forks.python, PYTHON)
+        _write_program(forks.python, *stand_in)
+        for name in ("producer", "worker"):
+            _write_program(forks.commands / name, *stand_in, "-P", "-m", name)
+        with socket.create_server(str(forks.socket), family=socket.AF_UNIX) as listener:
+            process = subprocess.Popen(
+                [PYTHON, "-P", _HERE / "fork_server.py", str(listener.fileno()), *modules],
+                cwd=folder,
+                env=env,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[listener.fileno()],
+                start_new_session=True,
+            )
+        with process:
+            yield forks

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.forks import ForkServer
+from tests.support.forks import fork_server
 
 RELEASE = "a4c0a36"
 PACKAGES = ("crewq", "producer", "worker")
@@ -26,5 +26,5 @@ def released_python(tmp_path_factory):
         files.extractall(folder, filter="data")
     # Only the release has the last two.
     modules = ("producer.cli", "producer.loading.crews", "worker.provider", "worker.process")
-    with ForkServer(modules, os.environ | {"PYTHONPATH": str(folder)}) as forks:
+    with fork_server(modules, os.environ | {"PYTHONPATH": str(folder)}) as forks:
         yield str(forks.python)

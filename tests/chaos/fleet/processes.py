@@ -18,7 +18,7 @@ from tests.chaos.fleet.wires import Wire
 from tests.chaos.mutations import ROOT
 from tests.chaos.workload.crews import PROJECT
 from tests.support.forked_process import ForkedProcess
-from tests.support.forks import ForkServer
+from tests.support.forks import fork_server
 from tests.support.ports import accepts_connections, unused_port
 from tests.support.receivers import SECRET
 
@@ -34,10 +34,10 @@ _MODULES = {
 }
 
 
-def fork_server(kinds, packages, home):
+def forks_for(kinds, packages, home):
     """A fork is a whole process, which dies of a signal like any other. It has only been spared its imports."""
     modules = [name for kind, names in _MODULES.items() if kind in kinds for name in names]
-    return ForkServer(
+    return fork_server(
         [*modules, "worker.cli", "worker.runtime.*", "worker.kinds.*", "crewq.api.*"],
         _environment(home) | {"PYTHONPATH": f"{packages}{os.pathsep}{ROOT}"},
     )

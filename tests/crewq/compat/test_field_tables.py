@@ -4,7 +4,6 @@ import json
 import os
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -38,9 +37,9 @@ print(json.dumps({"fields": fields, "llms": {name: llm_document(llm) for name, l
 
 
 @pytest.fixture(scope="module")
-def installed(tmp_path_factory):
+def installed(tmp_path_factory, crewai_python):
     env = os.environ | {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "CREWAI_DISABLE_VERSION_CHECK": "true"}
-    printed = subprocess.check_output([sys.executable, "-c", SURVEY], cwd=tmp_path_factory.mktemp("survey"), env=env)
+    printed = subprocess.check_output([crewai_python, "-c", SURVEY], cwd=tmp_path_factory.mktemp("survey"), env=env)
     return json.loads(printed.splitlines()[-1])
 
 

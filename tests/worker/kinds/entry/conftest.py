@@ -54,8 +54,8 @@ class FlowSite(Site):
         return lines
 
 
-@pytest.fixture(scope="session")
-def session_flows(tmp_path_factory, session_model, crewai_python):
+@pytest.fixture(scope="package")
+def shared_flows(tmp_path_factory, session_model, crewai_python):
     folder = tmp_path_factory.mktemp("flows")
     with RedisServer(folder / "redis") as redis, FlowSite(folder, session_model, redis) as site, HttpTill() as till:
         site.start(crewai_python, till)
@@ -65,7 +65,7 @@ def session_flows(tmp_path_factory, session_model, crewai_python):
 
 
 @pytest.fixture
-def flows(session_flows, model):
+def flows(shared_flows, model):
     model.otherwise(scripted)
-    session_flows.take_effects()
-    return session_flows
+    shared_flows.take_effects()
+    return shared_flows
