@@ -11,7 +11,7 @@ from typing import Any
 import gguf
 import ml_dtypes  # noqa: F401 - gives numpy the bfloat16 in which the weights are stored
 import numpy as np
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 from safetensors import safe_open
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -79,5 +79,7 @@ def with_rotary_pairs_adjacent(projection: np.ndarray, head_size: int) -> np.nda
 
 
 if __name__ == "__main__":
-    files = ["config.json", "tokenizer.json", "tokenizer_config.json", WEIGHTS]
-    convert(Path(snapshot_download(MODEL, allow_patterns=files)), Path(sys.argv[1]))
+    # File by file: a snapshot starts by listing the repository, which not every mirror of the hub can do.
+    for file in ("config.json", "tokenizer.json", "tokenizer_config.json", WEIGHTS):
+        snapshot = Path(hf_hub_download(MODEL, file)).parent
+    convert(snapshot, Path(sys.argv[1]))
