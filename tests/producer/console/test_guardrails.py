@@ -40,14 +40,14 @@ def test_rates_and_feedback_lead_to_their_drafts(tab, console):
     expect(page.locator(":target")).to_contain_text("rejected draft 1")
 
 
-def test_figures_from_a_sample_say_so_until_all_are_read(desktop, console, monkeypatch):
+def test_figures_from_a_sample_say_so_until_all_are_read(tab, console, monkeypatch):
     monkeypatch.setattr(trends, "QUICK", 40)
     crew = unique("many")
     for _ in range(4):
         console.runs.result(task("a", guardrail=LENGTH, guardrail_max_retries=0), name=crew)
-    page = desktop.open(f"/guardrails?crew={crew}")
-    desktop.sees("of about 4 runs")
-    desktop.sees("≈ 4 of ≈ 4 checks")
-    desktop.press(page.get_by_role("link", name="Read many more"))
-    desktop.sees("4 of 4 checks")
+    page = tab.open(f"/guardrails?crew={crew}")
+    tab.sees("of about 4 runs")
+    tab.sees("≈ 4 of ≈ 4 checks")
+    tab.press(page.get_by_role("link", name="Read many more"))
+    tab.sees("4 of 4 checks")
     expect(page.locator("main")).not_to_contain_text("≈")

@@ -48,14 +48,14 @@ def test_the_list_is_live_and_its_filters_are_in_the_address(tab, console, gate)
     expect(page.get_by_role("heading", level=1)).to_contain_text(failed)
 
 
-def test_older_runs_are_on_the_next_page_and_any_id_is_a_link(desktop, console, monkeypatch):
+def test_older_runs_are_on_the_next_page_and_any_id_is_a_link(tab, console, monkeypatch):
     monkeypatch.setattr(runs, "_RUNS_A_PAGE", 1)
     definition = definition_of(console, task("a"), name=(crew := unique("paged")))
     odd, newer = (start(console, definition, run=unique(it)) for it in ('../a b?#"%2F', "newer"))
-    page = desktop.open(f"/runs?crew={crew}")
-    expect(listed(desktop)).to_have_text([newer])
-    desktop.press(page.get_by_role("link", name="Older runs"))
-    desktop.press(page.get_by_role("link", name=odd))
+    page = tab.open(f"/runs?crew={crew}")
+    expect(listed(tab)).to_have_text([newer])
+    tab.press(page.get_by_role("link", name="Older runs"))
+    tab.press(page.get_by_role("link", name=odd))
     expect(page.get_by_role("heading", level=1)).to_contain_text(odd)
 
 
