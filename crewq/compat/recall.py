@@ -152,8 +152,8 @@ def _embedder(embedder: Any, place: str, refer: Refer) -> Any:
         function = config.get("embedding_callable") if isinstance(config, Mapping) else None
         if not (isinstance(config, Mapping) and callable(function)):
             return dict(embedder)
-        if "piece_size" in config:
-            # It is kept for its notice.
-            return {"config": {"embedding_callable": refer(function, place), "piece_size": config["piece_size"]}}
-        return refer(function, place)
+        # The other names are kept for their notices. Their values may be secrets, or any object.
+        others = {name: True for name, it in config.items() if it is not None and it is not function}
+        reference = refer(function, place)
+        return {"config": {**others, "embedding_callable": reference}} if others else reference
     return embedder if isinstance(embedder, str | None) else refer(embedder, place)

@@ -93,13 +93,14 @@ def validate(document: dict[str, Any], project: Path) -> tuple[CrewSpec, list[Pr
     return spec, normalizer.notices
 
 
-def validated_recall(document: dict[str, Any], project: Path) -> RecallFields:
-    """For knowledge and memory that a crew file names as code, and that only a worker gets to see."""
-    fields = Normalizer().crew(document)
-    if problems := list(read_knowledge(fields, project)):
+def validated_recall(document: dict[str, Any], project: Path) -> tuple[RecallFields, list[Problem]]:
+    """As `validate`, for knowledge and memory that a crew file names as code, and that only a worker gets to see."""
+    normalizer = Normalizer()
+    fields = normalizer.crew(document)
+    if problems := [*normalizer.problems, *read_knowledge(fields, project)]:
         raise InvalidCrew(problems)
     try:
-        return RecallFields.model_validate(fields)
+        return RecallFields.model_validate(fields), normalizer.notices
     except ValidationError as error:
         raise InvalidCrew(field_problems(error)) from None
 

@@ -163,12 +163,10 @@ class Resolver:
         resolved = ResolvedAgent(
             agent, Caller(name, models, agent.max_rpm), made, next(iter(callbacks), None), toolsets
         )
-        recall = RecallResolver(self.definition, self._resolve, self._model).agent(agent, resolved.caller)
+        recall = RecallResolver(self.definition, self._resolve, self.model_access).agent(agent, resolved.caller)
         planning_llm = agent.planning_config and agent.planning_config.llm
         planner = Caller(name, [self._model(planning_llm)], agent.max_rpm) if planning_llm else None
         return replace(resolved, recall=recall, planner=planner)
 
     def _model(self, llm: Llm | None) -> Model:
-        if isinstance(llm, CodeRef):
-            return self.model_access.from_code(self._resolve(llm), str(llm))
-        return self.model_access.from_crew(llm)
+        return self.model_access.find(llm, self._resolve)

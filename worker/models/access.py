@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -11,7 +11,8 @@ from pydantic import ValidationError
 from crewq.compat.llms import has_own_call, llm_document, own_settings
 from crewq.compat.own_llms import OwnLlm
 from crewq.redaction import Redactor
-from crewq.spec.llm import LlmSpec, llm_settings
+from crewq.spec.base import CodeRef
+from crewq.spec.llm import Llm, LlmSpec, llm_settings
 from crewq.spec.normalize import Normalizer
 from crewq.spec.validate import field_problems
 from worker.models.base_urls import address_of
@@ -29,6 +30,9 @@ class ModelAccess:
     def __init__(self, allowed: Sequence[str], redactor: Redactor) -> None:
         self._allowed = allowed
         self._redactor = redactor
+
+    def find(self, llm: Llm | None, find_code: Callable[[CodeRef], Any]) -> Model:
+        return self.from_code(find_code(llm), str(llm)) if isinstance(llm, CodeRef) else self.from_crew(llm)
 
     def from_crew(self, llm: str | LlmSpec | None) -> Model:
         settings = llm_settings(llm, os.environ)

@@ -31,11 +31,16 @@ class _Note(BaseModel):
 
 @dataclass(frozen=True)
 class AgentRecall:
+    """`notices` are about knowledge and memory that the crew names as code, which no producer has seen."""
+
     knowledge: Sequence[Knowledge]
     memory: Memory | None
+    notices: Sequence[str]
 
     async def look_up(self, workspace: Workspace, text: str, prefix: str = "") -> dict[str, str]:
         """What goes into the prompt for a task with this description, by its heading."""
+        for notice in self.notices:
+            workspace.notice(notice)
         query, found = Query(workspace, text), {}
         if self.knowledge:
             found[prompts.KNOWLEDGE] = await search_knowledge(workspace, f"{prefix}knowledge", self.knowledge, query)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crewq.compat.llms import llm_document
 from crewq.compat.recall import embedding_function, local_embedder, recall_value
 from crewq.errors import InvalidCrew
 from crewq.extras import install_command, lacks
@@ -14,12 +13,13 @@ from crewq.runs.memories import scope_part
 from crewq.spec.base import CodeRef
 from crewq.spec.crew import AgentSpec, TaskSpec
 from crewq.spec.definition import Definition
-from crewq.spec.llm import Llm, LlmSpec
+from crewq.spec.llm import LlmSpec
 from crewq.spec.recall.embedders import DEFAULT_BATCH_SIZE, DEFAULT_EMBEDDER, Embedder, piece_size_for
 from crewq.spec.recall.fields import CREW_KNOWLEDGE, KnowledgeConfig, MemorySpec, RecallFields
 from crewq.spec.validate import validated_recall
 from crewq.stored_files import StoredFile
 from crewq.text import digest
+from worker.models.access import ModelAccess
 from worker.models.calls import Caller
 from worker.models.model import Model
 from worker.steps.endings import Failed
@@ -41,9 +41,10 @@ def require_recall(definition: Definition, task: TaskSpec) -> None:
 class RecallResolver:
     definition: Definition
     find_code: Callable[[CodeRef], Any]
-    find_model: Callable[[Llm | None], Model]
-    # The embedder inside a Memory that is code.
+    model_access: ModelAccess
+    # The embedder and the model inside a Memory that is code.
     _parts: dict[str, Any] = field(default_factory=dict)
+    _notices: list[str] = field(default_factory=list)
 
     def agent(self, agent: AgentSpec, caller: Caller) -> "AgentRecall | None":
         crew = self.definition.crew
@@ -59,7 +60,7 @@ class RecallResolver:
             for owner, default in owners
             if (files := self._files(owner))
         ]
-        return AgentRecall(knowledge, self._memory(agent, caller))
+        return AgentRecall(knowledge, self._memory(agent, caller), self._notices)
 
     def _files(self, owner: RecallFields) -> tuple[StoredFile, ...]:
         files: list[StoredFile] = []
@@ -79,7 +80,7 @@ class RecallResolver:
         scope = spec.root_scope or (shared and shared.root_scope) or self._default_scope()
         embedder = spec.embedder or agent.embedder or (shared and shared.embedder) or crew.embedder
         if spec.llm and spec.extract and not spec.read_only:
-            caller = Caller(caller.name, [self.find_model(spec.llm)], caller.max_rpm)
+            caller = Caller(caller.name, [self.model_access.find(spec.llm, self._code)], caller.max_rpm)
         return Memory(spec, scope, self._embedder(embedder), caller)
 
     def _memory_spec(self, owner: RecallFields) -> MemorySpec | None:
@@ -117,7 +118,7 @@ class RecallResolver:
             return ResolvedEmbedder(model, model.route, config.batch_size, chosen.piece_size, function)
         if spec is None and chosen.llm.missing_key(os.environ):
             return None
-        model, origin = self.find_model(chosen.llm), f"{chosen.llm.route} {config.api_base or ''}"
+        model, origin = self.model_access.from_crew(chosen.llm), f"{chosen.llm.route} {config.api_base or ''}"
         return ResolvedEmbedder(model, origin, config.batch_size, chosen.piece_size, is_default=spec is None)
 
     def _from_code(self, name: str, reference: CodeRef) -> RecallFields:
@@ -128,16 +129,15 @@ class RecallResolver:
         value = self.find_code(reference)
         listed = [value] if name == "knowledge_sources" and not isinstance(value, list) else value
         try:
-            return validated_recall({name: recall_value(name, listed, str(reference), refer, _settings)}, Path.cwd())
+            document = {name: recall_value(name, listed, str(reference), refer, refer)}
+            fields, notices = validated_recall(document, Path.cwd())
         except InvalidCrew as error:
             raise Failed("bad_code", f"{reference} is not usable: {error.problems[0]}.") from None
+        self._notices += (f"{reference}: {notice}" for notice in notices)
+        return fields
 
     def _code(self, reference: CodeRef) -> Any:
         return self._parts[reference.part] if reference.part in self._parts else self.find_code(reference)
-
-
-def _settings(llm: Any, _place: str) -> Any:
-    return llm_document(llm)
 
 
 def _in_worker(provider: str, name: str) -> Model:

@@ -104,9 +104,9 @@ def _embedder(value: Any, path: FieldPath, rewriter: Rewriter) -> Any:
     if not isinstance(value, dict) or not isinstance(value.get("config"), dict):
         return {"provider": value.get("provider")} if isinstance(value, dict) and "config" in value else value
     if is_reference(function := value["config"].get("embedding_callable")):
-        if "piece_size" in value["config"]:
-            cause = "has no effect beside embedding_callable. Make it an attribute of the function"
-            rewriter.notices.append(Problem((*path, "config", "piece_size"), cause))
+        cause = "has no effect beside embedding_callable. Make it an attribute of that function or class"
+        others = (name for name in value["config"] if name != "embedding_callable")
+        rewriter.notices += (Problem((*path, "config", name), cause) for name in others)
         return function
     path = (*path, "config")
     config = rewriter.cleaned({name: it for name, it in value["config"].items() if it is not None}, path)

@@ -6,7 +6,7 @@ import uuid
 import pytest
 
 from crewq import BadInput, Client
-from crewq.testing import HttpError, Reply, ToolCall
+from crewq.testing import HttpError, Reply, ScriptedModel, ToolCall
 from tests.support import AGENT, marker, output_of, task, until
 
 EXTRACTION = "worth remembering"
@@ -173,3 +173,31 @@ def test_next_worker_sends_the_same_prompt_and_saves_once(site, gate):
     assert "From a" in drafts.calls[0].prompt
     assert drafts.calls[0].messages == drafts.calls[1].messages
     assert len(extraction.calls) == 1
+
+
+def test_memory_named_as_code_gets_the_notices_and_refusals_of_one_in_the_file(fleet, name):
+    code = fleet.project.module(
+        f"weighted = {{'root_scope': '/{name}', 'extract': False, 'importance_weight': 0.9}}\n"
+        "sliced = weighted | {'categories': ['billing']}"
+    )
+    run = fleet.runs.result(task("a"), memory=code("weighted"))
+    assert run.status == "completed"
+    assert fleet.producer("log", run.id).stdout.count("memory.importance_weight: has no effect") == 1
+
+    refused = fleet.runs.result(task("b"), memory=code("sliced"))
+    assert (refused.status, fleet.calls("b")) == ("failed", [])
+    assert "memory.categories: is not supported" in refused.error
+
+
+def test_model_of_a_memory_named_as_code_keeps_its_own_address_and_key(fleet, client, name):
+    with ScriptedModel() as own:
+        own.otherwise(facts("The lamp is lit at six."))
+        code = fleet.project.module(f"""
+            from crewq import LLM, Memory
+
+            llm = LLM(model="openai/own", base_url="{own.url}", api_key="key-of-the-memory")
+            memory = Memory(root_scope="/{name}", llm=llm)
+        """)
+        run = fleet.runs.result(task("a"), memory=code("memory"))
+    assert remembered(client, scope=f"/{name}") == ["The lamp is lit at six."]
+    assert "no effect" not in fleet.producer("log", run.id).stdout

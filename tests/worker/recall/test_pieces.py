@@ -43,11 +43,13 @@ def test_size_that_is_no_count_is_refused(size):
         resolved(embedder_class(piece_size=size))
 
 
-def test_size_beside_a_callable_is_noticed(tmp_path):
-    declared = {"provider": "custom", "config": {"embedding_callable": len, "piece_size": 300}}
+def test_size_or_any_other_setting_beside_a_callable_is_noticed(tmp_path):
+    declared = {"provider": "custom", "config": {"embedding_callable": len, "piece_size": 300, "api_key": "hush"}}
     agent = AGENT | {"memory": True, "embedder": _embedder(declared, "embedder", lambda *_: {"python": "own.embed"})}
-    _, notices = validate({"agents": {"keeper": agent}, "tasks": [task("a")]}, tmp_path)
-    assert any("piece_size" in str(notice) for notice in notices)
+    spec, notices = validate({"agents": {"keeper": agent}, "tasks": [task("a")]}, tmp_path)
+    assert [notice.path[-1] for notice in notices] == ["piece_size", "api_key"]
+    assert spec.agents["keeper"].embedder == CodeRef(python="own.embed")
+    assert "hush" not in str(agent)
 
 
 async def test_chunks_that_are_left_after_a_failure_are_not_cut():
