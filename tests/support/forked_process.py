@@ -80,7 +80,8 @@ def _open_descriptors():
 
 
 def main(server, stand_in, python, *arguments):
-    if not (arguments[:2] == ("-P", "-m") or arguments[0] == "-c" or arguments[0].endswith(".py")):
+    first = next(iter(arguments), "")
+    if not (arguments[:2] == ("-P", "-m") or first == "-c" or first.endswith(".py")):
         os.execv(python, [python, *arguments])
     descriptors = {number: number for number in _open_descriptors()}
     cwd = os.getcwd()  # noqa: PTH109

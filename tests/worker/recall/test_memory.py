@@ -5,9 +5,15 @@ import uuid
 
 import pytest
 
-from crewq import BadInput, Client
-from crewq.testing import HttpError, Reply, ScriptedModel, ToolCall
+from crewq import LLM, BadInput, Client, Memory
+from crewq.redaction import Redactor
+from crewq.spec.crew import CrewSpec
+from crewq.spec.definition import Definition
+from crewq.testing import HttpError, Reply, ToolCall
 from tests.support import AGENT, marker, output_of, task, until
+from worker.models.access import ModelAccess
+from worker.models.calls import Caller
+from worker.recall.resolving import RecallResolver
 
 EXTRACTION = "worth remembering"
 WHOLE = {"extract": False}
@@ -189,15 +195,10 @@ def test_memory_named_as_code_gets_the_notices_and_refusals_of_one_in_the_file(f
     assert "memory.categories: is not supported" in refused.error
 
 
-def test_model_of_a_memory_named_as_code_keeps_its_own_address_and_key(fleet, client, name):
-    with ScriptedModel() as own:
-        own.otherwise(facts("The lamp is lit at six."))
-        code = fleet.project.module(f"""
-            from crewq import LLM, Memory
-
-            llm = LLM(model="openai/own", base_url="{own.url}", api_key="key-of-the-memory")
-            memory = Memory(root_scope="/{name}", llm=llm)
-        """)
-        run = fleet.runs.result(task("a"), memory=code("memory"))
-    assert remembered(client, scope=f"/{name}") == ["The lamp is lit at six."]
-    assert "no effect" not in fleet.producer("log", run.id).stdout
+def test_model_of_a_memory_named_as_code_keeps_its_own_address_and_key(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "the-workers")
+    memory = Memory(llm=LLM(model="openai/own", base_url="https://models.test/v1", api_key="the-memorys"))
+    crew = CrewSpec.model_validate({"agents": {"keeper": AGENT}, "tasks": [task("a")], "memory": {"python": "m.it"}})
+    resolver = RecallResolver(Definition(crew), lambda _: memory, ModelAccess([], Redactor()))
+    (model,) = resolver.agent(crew.agents["keeper"], Caller("keeper", [])).memory.extractor.models
+    assert (model.settings.base_url, model.key) == ("https://models.test/v1", "the-memorys")
