@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from crewq.compat.own_llms import OwnLlm
 from crewq.spec.llm import LlmSpec
 
-DOTENV_NOTE = "A .env file counts only without a fleet, and only for a variable that is not set."
+DOTENV_NOTE = "crewq reads a .env file only without a fleet, and only for a variable that is not set."
 
 Message = dict[str, Any]
 Trouble = Literal["transient", "rate_limit", "overflow", "permanent"]
