@@ -1,7 +1,7 @@
 """The steps that the fork of a flow or a function starts with: its parent's up to the checkpoint, and then an edit."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,11 +9,11 @@ from crewq.errors import BadInput, suggestion
 from crewq.json_values import value_problems
 from crewq.limits import MAX_TEXT_BYTES
 from crewq.runs.events import Event
-from crewq.runs.events.flows import StateEdited
+from crewq.runs.events.flows import FeedbackApplied, MethodReturned, StateEdited
 from crewq.runs.history import History, Replay, RunRecord
 from crewq.runs.inner_work import OutermostFlow
 from crewq.spec.definition import Definition
-from crewq.spec.entry import EntrySpec
+from crewq.spec.entry import ASKS, EntrySpec
 
 _NAMES_THE_WORK = ("function", "flow", "file", "model", "without")
 
@@ -46,7 +46,22 @@ def entry_steps(
         if flow.started is None and not new.methods and parent.replay().flow.started is None:
             raise BadInput("Only a flow has a state to edit, and this run has started none.", code="no_state")
         steps.append(_state_edit(state, flow, new, record.created_at))
+        if method := _under_review(events, flow):
+            reason += (
+                f". Its review will still show what '{method}' returned before the edit. For a draft that has the "
+                "edit, fork from the checkpoint before"
+            )
     return steps, reason
+
+
+def _under_review(events: Sequence[Event], flow: OutermostFlow) -> str | None:
+    """A method that has returned, and has not yet had the feedback that it asks for."""
+    if (started := flow.started) is None:
+        return None
+    endings = (it for it in events if isinstance(it, MethodReturned | FeedbackApplied))
+    newest = {it.method: it for it in endings if it.kickoff == started.kickoff}
+    waiting = (name for name, it in newest.items() if isinstance(it, MethodReturned))
+    return next((name for name in waiting if started.methods.get(name, "").endswith(ASKS)), None)
 
 
 def _state_edit(values: Mapping[str, Any], flow: OutermostFlow, entry: EntrySpec, at: int) -> StateEdited:

@@ -25,6 +25,7 @@ from crewq.text import digest, well_formed
 
 _ENDINGS = (TaskCompleted, TaskSkipped)
 _NOT_FINISHED = "it had not finished"
+_RERUN_A_METHOD = "To run a part of a flow or a function again, fork from the checkpoint before that part."
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,8 @@ def plan_fork(parent: History, position: int, edits: Edits, definition: Definiti
         raise BadInput("A flow or a function has no task whose output can be set.", code="no_outputs")
     for name in (*edits.outputs, *edits.rerun):
         if name not in names and not _is_item_of(definition, name):
-            raise NotFound(f"The crew has no task '{name}'. {suggestion(name, names)}", code="no_such_task", task=name)
+            fix = _RERUN_A_METHOD if definition.crew.entry else suggestion(name, names)
+            raise NotFound(f"The crew has no task '{name}'. {fix}", code="no_such_task", task=name)
     for name in (*edits.outputs, *edits.rerun):
         if name not in names and (task := name.rpartition("[")[0]) in edits.outputs:
             raise BadInput(f"The output of '{task}' is given whole, so '{name}' cannot be changed too. Choose one.")

@@ -49,7 +49,8 @@ def require_allowed(review: Review, action: Action) -> None:
     if review.question is None:
         raise BadInput(f"Task '{task}' has a draft to review.", code="review_expected", run=run, task=task)
     labels = f", and none of its labels is 'approved': {', '.join(review.labels)}" if action == "approve" else ""
-    raise BadInput(f"Method '{task}' wants feedback{labels}.", code="feedback_expected", run=run, task=task)
+    cause = ", since a method's result cannot be edited" if action == "edit" else labels
+    raise BadInput(f"Method '{task}' wants feedback{cause}.", code="feedback_expected", run=run, task=task)
 
 
 def rejection_cause(reply: ReviewAnswered) -> str:

@@ -12,6 +12,8 @@ from crewq.text import one_line
 # The input that a lone agent answers, and CrewAI's name for it.
 MESSAGE, MESSAGES = "message", "messages"
 EXAMPLE_TEXT = "tea"
+# How the `wiring_text` of a method with @human_feedback ends.
+ASKS = "asks a person"
 
 # A method's name or a label, or {"and": [...]} or {"or": [...]} of those.
 Condition = str | dict[str, Any]
@@ -95,7 +97,7 @@ def wiring_text(method: MethodSpec) -> str:
         "starts" if start is True else start and f"starts on {start}",
         method.listen and f"listens to {condition_text(method.listen)}",
         method.router and "routes",
-        method.asks and "asks a person",
+        method.asks and ASKS,
     )
     return ", ".join(word for word in words if isinstance(word, str) and word)
 

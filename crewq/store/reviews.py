@@ -66,7 +66,7 @@ class Reviews:
         if (current := await self._open_review(run, index)) is None:
             raise not_waiting
         if task not in (current.task, node_at(record.outline, index).name):
-            raise not_waiting
+            raise BadInput(f"{not_waiting.message} '{current.task}' is.", code="not_waiting", run=run, task=task)
         require_allowed(current, action)
         # A worker of format 1 knows no rejection, so there the script fails the task itself.
         reply = ReviewAnswered(action=action, text=text, by=by, rejected=action == "reject" and record.format == 1)

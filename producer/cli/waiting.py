@@ -73,6 +73,8 @@ def _report(run: RunState, session: Session, *, as_json: bool) -> None:
             log = f"{FOLDER}/{WORKER_LOG}" if session.is_embedded else "the worker's log"
             terminal.tell(f"The traceback, and whatever your code printed, is in {log}.")
         elif run.error_code in _FIXED_IN_THE_CREW:
+            if run.error_code == "missing_code" and not session.is_embedded:
+                terminal.tell("Every worker of its queue needs this project. Give each project a `--queue` of its own.")
             terminal.tell(f"If you edit the crew's file, use `producer checkpoint fork {name} --crew CREW` instead.")
     if as_json:
         terminal.result_json(run.to_json())

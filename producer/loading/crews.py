@@ -131,7 +131,7 @@ def _read_script(file: Path, reading: Reading) -> Source:
         raise BadInput(f"Workers cannot import {shown(file)}. Rename it, with only letters, digits and '_'.")
     if found := crews_in(file, here if file.is_relative_to(here) else file.parent):
         return _read_found([crew for crew in found if crew.is_crew_base] or found, file, reading)
-    raise BadInput(f"No crew was found in {shown(file)}. After its name, add a colon and the name of the crew in it.")
+    raise BadInput(f"No crew was found in {shown(file)}. After its name, add a colon and the name of its crew or Flow.")
 
 
 def _read_folder(folder: Path, reading: Reading) -> Source:

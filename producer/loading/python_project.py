@@ -10,6 +10,7 @@ from typing import Any
 
 from crewq.errors import BadInput, Problem
 from crewq.project.references import is_project_source, module_file
+from crewq.project.source_files import source_files
 from producer.loading.crew_classes import crews_under, module_name, several_crews, submit_command
 from producer.loading.source import Reading, Source
 
@@ -28,7 +29,7 @@ def read_python_project(name: str, project: Path, reading: Reading, *, suffix: s
         module = module_name(path, project)
     file = module_file(project, module.split(".")) if all(map(str.isidentifier, module.split("."))) else None
     if file is None or not is_project_source(file, project):
-        raise BadInput(f"There is no module {module} in this folder or its src/. {_where_to_look(project)}")
+        raise BadInput(f"There is no module {module} in this folder or its src/. {_where_to_look(name, project)}")
     return read_built(module, attribute + suffix, project, name, reading)
 
 
@@ -77,7 +78,11 @@ def _build(module: str, attribute: str, project: Path, reading: Reading) -> str:
     raise BadInput(f"Building {module}:{attribute} ended its process with status {status}. Check what it runs.")
 
 
-def _where_to_look(project: Path) -> str:
+def _where_to_look(name: str, project: Path) -> str:
+    module, _, attribute = name.partition(":")
+    modules = (module_name(file, project) for file in source_files(project) if file.suffix == ".py")
+    if whole := next((it for it in modules if it.endswith(f".{module}")), None):
+        return f"Did you mean {whole}:{attribute}?"
     if found := crews_under(project)[:_MOST_HINTS]:
         return "\n  ".join(["For a crew that is here, run:", *(crew.command for crew in found)])
     return "Run the command in the project's folder."

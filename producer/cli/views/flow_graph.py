@@ -8,7 +8,7 @@ from crewq.text import one_line
 def entry_text(entry: EntrySpec) -> str:
     lines = []
     for name, method in entry.methods.items():
-        labels = f" to {', '.join(method.labels)}" if method.labels else ""
+        labels = f" ({' or '.join(method.labels)})" if method.labels else ""
         lines += [name, f"  {one_line(wiring_text(method) + labels, 2000)}"]
     return "\n".join(lines) or f"{entry.function}({', '.join(entry.inputs)})"
 

@@ -42,10 +42,7 @@ class Step:
     kind: Kind
     headline: str
     body: str
-
-    @property
-    def has_prompt(self) -> bool:
-        return has_prompt(self.event)
+    has_prompt: bool
 
 
 @dataclass
@@ -110,7 +107,8 @@ def _steps(record: RunRecord, events: Sequence[Event], index: int, step: str) ->
         is_the_runs = holder and holder.kind == "flow" and record.is_entry and holder.parent is (inner and inner.root)
         if step in (holder.step if holder else "", "" if is_the_runs else None):
             own = unscoped(event, step) if step and scope_of(event) == step else event
-            steps.append(Step(own, _kind_of(own), headline, body))
+            # The prompt of a call that the project's code made cannot be rebuilt.
+            steps.append(Step(own, _kind_of(own), headline, body, has_prompt(event) and not scope_of(event)))
     return steps
 
 

@@ -183,6 +183,7 @@ def test_a_flow_shows_its_methods_and_state_and_is_forked_with_an_edit(new_tab, 
         tab.check("run-flow")
         tab.press(page.locator("#timeline").get_by_role("link", name="letter"))
         expect(page.locator(".draft-section").first).to_contain_text("Do not promise a date.")
+        expect(page.get_by_role("link", name="Prompt")).to_have_count(0)
         expect(page.locator(".node[aria-current]")).to_contain_text("apologise")
     tab.press(page.locator(".checkpoint").filter(has_text="classify").get_by_role("link"))
     page.get_by_label("tone").fill("formal")

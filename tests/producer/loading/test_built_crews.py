@@ -28,3 +28,8 @@ def test_crew_that_cannot_be_built_gets_the_cause(project, refusal, source, name
     project.write("harbour.py", source)
     project.write(".env", "TIDE_KEY=sk-0123456789")
     assert message in refusal(name)
+
+
+def test_module_that_lacks_its_package_gets_the_whole_name(project, refusal):
+    project.write("src/harbour/main.py", "def run(): ...")
+    assert "Did you mean harbour.main:run?" in refusal("main:run")

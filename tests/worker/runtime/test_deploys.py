@@ -96,3 +96,14 @@ def test_doctor_says_when_the_workers_of_a_queue_have_different_code(site):
     site.start_worker()
     assert finding()["status"] == "warning"
     assert f"{project_digest(site.project.root)} on 1 worker" in finding()["detail"]
+
+
+def test_a_task_waits_for_a_worker_that_has_its_code_and_then_fails_with_advice(site, tmp_path_factory):
+    site.project.write("checks.py", "def tidy(output):\n    return True, output")
+    site.project.crew(task("a", guardrail={"python": "checks.tidy"}))
+    site.start_worker("--project", tmp_path_factory.mktemp("another"))
+    failed = site.producer("submit", ".", "--id", "astray", "--json")
+    assert (failed.json["error_code"], site.model.calls) == ("missing_code", [])
+    assert "checks.py, which is not in this worker's project" in failed.stderr
+    assert "`--queue` of its own" in failed.stderr
+    assert {event.reason for event in site.runs.events("astray", "task_released")} == {"missing_code"}

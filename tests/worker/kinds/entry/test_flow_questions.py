@@ -46,10 +46,27 @@ def test_approving_takes_the_label_with_no_model_call_and_a_rejection_can_be_res
     assert [event.outcome for event in flows.runs.events(review.run, "feedback_applied")] == ["approved"]
 
 
-@pytest.mark.parametrize(("action", "message"), [("approve", "north, south"), ("edit", "wants feedback")])
+@pytest.mark.parametrize(("action", "message"), [("approve", "north, south"), ("edit", "cannot be edited")])
 def test_a_reply_that_names_no_way_on_is_refused(flows, action, message):
     with pytest.raises(BadInput, match=message):
         flows.reply(waiting(flows, "Labelled"), action, "Text" * (action == "edit"))
+
+
+def test_a_reply_under_another_name_is_told_which_one_waits(flows):
+    flows.producer("reply", waiting(flows, "Approved").run, "Approved/draft", "--approve").assert_refused("'draft' is")
+
+
+def test_a_fork_says_when_its_edit_comes_too_late_for_the_draft_under_review(flows):
+    review = waiting(flows, "Published")
+
+    def plan(point, *edits):
+        return flows.producer("checkpoint", "fork", point, *(edits or ("--set-state", "tone=1")), "--dry-run")
+
+    assert "still show what 'draft' returned before the edit" in plan(review.run).stdout
+    assert plan(f"{review.run}@1").stdout.strip().endswith("with its state edited")
+    plan(review.run, "--rerun", "draft").assert_refused("checkpoint before")
+    flows.reply(review, "approve")
+    assert plan(review.run).stdout.strip().endswith("with its state edited")
 
 
 def test_an_inner_tasks_review_goes_by_that_tasks_name(flows):

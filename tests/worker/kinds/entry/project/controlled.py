@@ -106,6 +106,17 @@ class Approved(Flow):
         return "A draft"
 
 
+class Published(Flow):
+    @start()
+    @human_feedback(message="Publish it?")
+    def draft(self):
+        return "A draft"
+
+    @listen(draft)
+    def publish(self):
+        return "Published"
+
+
 class Crowd(Flow):
     """More bodies wait for a person than asyncio has threads, and one of them blocks the flow's loop."""
 
