@@ -26,8 +26,8 @@ def entry_steps(
     state: Mapping[str, Any],
     *,
     starts_over: bool,
-) -> tuple[list[Event], str]:
-    """The steps, and why they are those. `definition` and `record` are the new run's."""
+) -> tuple[list[Event], str, list[str]]:
+    """The steps, why they are those, and notices. `definition` and `record` are the new run's."""
     old, new = Definition.parse(parent.definition).crew.entry, definition.crew.entry
     assert new
     events = parent.events[:position]
@@ -41,17 +41,18 @@ def entry_steps(
     else:
         reason = "it carries on from the checkpoint" + (", with its state edited" if state else "")
     steps = [replace(event, reused=True) for event in events if event.is_step]
+    notices = []
     if state:
         flow = Replay(parent.record, events).flow
         if flow.started is None and not new.methods and parent.replay().flow.started is None:
             raise BadInput("Only a flow has a state to edit, and this run has started none.", code="no_state")
         steps.append(_state_edit(state, flow, new, record.created_at))
         if method := _under_review(events, flow):
-            reason += (
-                f". Its review will still show what '{method}' returned before the edit. For a draft that has the "
-                "edit, fork from the checkpoint before"
+            notices.append(
+                f"The review will still show what '{method}' returned before the edit. For a new draft, fork one run "
+                "from a checkpoint before the method that wrote the draft."
             )
-    return steps, reason
+    return steps, reason, notices
 
 
 def _under_review(events: Sequence[Event], flow: OutermostFlow) -> str | None:

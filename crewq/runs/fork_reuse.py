@@ -25,7 +25,7 @@ from crewq.text import digest, well_formed
 
 _ENDINGS = (TaskCompleted, TaskSkipped)
 _NOT_FINISHED = "it had not finished"
-_RERUN_A_METHOD = "To run a part of a flow or a function again, fork from the checkpoint before that part."
+_RERUN_A_PART = "For a part of it, fork from the checkpoint before that part."
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,7 @@ class Fork:
     history: History
     decisions: list[Decision]
     parent: RunRecord
+    notices: list[str]
 
 
 def plan_fork(parent: History, position: int, edits: Edits, definition: Definition, record: RunRecord) -> Fork:
@@ -81,8 +82,10 @@ def plan_fork(parent: History, position: int, edits: Edits, definition: Definiti
         raise BadInput("A flow or a function has no task whose output can be set.", code="no_outputs")
     for name in (*edits.outputs, *edits.rerun):
         if name not in names and not _is_item_of(definition, name):
-            fix = _RERUN_A_METHOD if definition.crew.entry else suggestion(name, names)
-            raise NotFound(f"The crew has no task '{name}'. {fix}", code="no_such_task", task=name)
+            message = f"The crew has no task '{name}'. {suggestion(name, names)}"
+            if definition.crew.entry:
+                message = f"Only the whole of '{names[0]}' can be run again by name. {_RERUN_A_PART}"
+            raise NotFound(message, code="no_such_task", task=name)
     for name in (*edits.outputs, *edits.rerun):
         if name not in names and (task := name.rpartition("[")[0]) in edits.outputs:
             raise BadInput(f"The output of '{task}' is given whole, so '{name}' cannot be changed too. Choose one.")
@@ -93,17 +96,18 @@ def plan_fork(parent: History, position: int, edits: Edits, definition: Definiti
             raise BadInput(f"The output for '{name}' is over the limit of {MAX_TEXT_BYTES:,} bytes.")
 
     if definition.crew.entry:
-        kept, reason = entry_steps(parent, position, definition, record, edits.state, starts_over=bool(edits.rerun))
+        again = bool(edits.rerun)
+        kept, reason, notices = entry_steps(parent, position, definition, record, edits.state, starts_over=again)
         decisions = {0: Decision(names[0], "run", reason)}
     else:
         planner = _Planner(parent, position, edits, definition, record)
         decisions = {index: planner.decide(index) for index in definition.graph.in_order()}
-        kept = planner.events
+        kept, notices = planner.events, []
     events = [replace(event, position=place) for place, event in enumerate(kept, 1)]
     # A limit that was raised on the parent stays raised, unless the crew is a new one.
     budget = definition.crew.budget.model_dump(exclude_none=True) if edits.definition else parent.budget
     in_file_order = [decisions[index] for index in sorted(decisions)]
-    return Fork(definition, History(record, definition.text, budget, events), in_file_order, parent.record)
+    return Fork(definition, History(record, definition.text, budget, events), in_file_order, parent.record, notices)
 
 
 def _is_item_of(definition: Definition, name: str) -> bool:

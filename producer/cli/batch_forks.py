@@ -32,7 +32,7 @@ async def fork_batch(
     as_json: bool,
 ) -> int:
     plan = await fork.plan()
-    terminal.notices(unused_input_notices(plan.first.definition, fork.edits.inputs))
+    terminal.notices([*unused_input_notices(plan.first.definition, fork.edits.inputs), *plan.notices])
     if dry_run and as_json:
         tasks = [{"task": task, **{it: counts[it] for it in _ACTIONS}} for task, counts in plan.actions.items()]
         terminal.result_json({"parent": fork.source, "rows": plan.rows, "tasks": tasks})

@@ -74,7 +74,7 @@ def _report(run: RunState, session: Session, *, as_json: bool) -> None:
             terminal.tell(f"The traceback, and whatever your code printed, is in {log}.")
         elif run.error_code in _FIXED_IN_THE_CREW:
             if run.error_code == "missing_code" and not session.is_embedded:
-                terminal.tell("Every worker of its queue needs this project. Give each project a `--queue` of its own.")
+                terminal.tell("If several projects share this Redis, give the workers and runs of each a `--queue`.")
             terminal.tell(f"If you edit the crew's file, use `producer checkpoint fork {name} --crew CREW` instead.")
     if as_json:
         terminal.result_json(run.to_json())

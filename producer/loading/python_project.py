@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,8 @@ def read_python_project(name: str, project: Path, reading: Reading, *, suffix: s
         module = module_name(path, project)
     file = module_file(project, module.split(".")) if all(map(str.isidentifier, module.split("."))) else None
     if file is None or not is_project_source(file, project):
-        raise BadInput(f"There is no module {module} in this folder or its src/. {_where_to_look(name, project)}")
+        fix = _where_to_look(module, attribute, project)
+        raise BadInput(f"There is no module {module} in this folder or its src/. {fix}")
     return read_built(module, attribute + suffix, project, name, reading)
 
 
@@ -78,11 +80,13 @@ def _build(module: str, attribute: str, project: Path, reading: Reading) -> str:
     raise BadInput(f"Building {module}:{attribute} ended its process with status {status}. Check what it runs.")
 
 
-def _where_to_look(name: str, project: Path) -> str:
-    module, _, attribute = name.partition(":")
-    modules = (module_name(file, project) for file in source_files(project) if file.suffix == ".py")
-    if whole := next((it for it in modules if it.endswith(f".{module}")), None):
-        return f"Did you mean {whole}:{attribute}?"
+def _where_to_look(module: str, attribute: str, project: Path) -> str:
+    for file in source_files(project):
+        whole = module_name(file, project)
+        if file.suffix == ".py" and whole.endswith(f".{module}") and all(map(str.isidentifier, whole.split("."))):
+            with suppress(OSError):
+                if attribute.partition(".")[0].encode() in file.read_bytes():
+                    return f"Did you mean {whole}:{attribute}?"
     if found := crews_under(project)[:_MOST_HINTS]:
         return "\n  ".join(["For a crew that is here, run:", *(crew.command for crew in found)])
     return "Run the command in the project's folder."

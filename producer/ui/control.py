@@ -48,6 +48,7 @@ class Control:
         parent, point = selection.history, selection.fork_point
         edits = Edits(changes.outputs, changes.inputs, changes.rerun, state=changes.state)
         fork = await prepare_fork(self._session, parent, point, edits, project=self._project)
+        preface = "\n".join([preface, *(one_line(it, 500) for it in fork.notices)])
         if not await self._ask(Confirmation(f"Fork from {point.id}?", _fork_preview(preface, changes, fork.decisions))):
             return None
         return self._now_moving(await start_fork(self._session, parent, fork, project=self._project))

@@ -27,6 +27,7 @@ class BatchPlan:
     rows: int
     actions: dict[str, Counter[str]]
     first: Fork
+    notices: list[str]
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class BatchFork:
             message = f"Batch '{self.name}' already exists, and was forked with other edits. Choose another id."
             raise BadInput(message, code="id_taken", run=self.name)
         rows, first, actions = 0, None, defaultdict[str, Counter[str]](Counter)
+        notices: set[str] = set()
         for start in range(1, self.count + 1, _ROWS_READ_AT_ONCE):
             numbers = range(start, min(start + _ROWS_READ_AT_ONCE, self.count + 1))
             for prepared in filter(None, await asyncio.gather(*map(self._prepare, numbers), return_exceptions=True)):
@@ -56,11 +58,12 @@ class BatchFork:
                     raise prepared
                 fork, _ = prepared
                 rows, first = rows + 1, first or fork
+                notices.update(fork.notices)
                 for decision in fork.decisions:
                     actions[decision.task][decision.action] += 1
         if first is None:
             raise NotFound(f"No row of batch {self.source} has a run to fork.", code="no_rows", batch=self.source)
-        return BatchPlan(rows, dict(actions), first)
+        return BatchPlan(rows, dict(actions), first, sorted(notices))
 
     async def open(self, budget: Mapping[str, float] | None = None) -> Batch:
         """A row that was forked before is not forked again, but carries on if it was cancelled. `budget` is a row's."""

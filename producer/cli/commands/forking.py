@@ -168,7 +168,7 @@ def fork(
             return await fork_batch(whole, budget, local, max_active, dry_run=dry_run, detach=detach, as_json=as_json)
         history, point = await find(location_in(session, archive), name)
         planned = await forking.prepare_fork(session, history, point, edits, run=id, project=folder)
-        terminal.notices(unused_input_notices(planned.definition, edits.inputs))
+        terminal.notices([*unused_input_notices(planned.definition, edits.inputs), *planned.notices])
         if dry_run and as_json:
             terminal.result_json({"parent": point.id, "tasks": list(map(asdict, planned.decisions))})
         else:

@@ -106,4 +106,5 @@ def _preview(fork: Fork) -> dict[str, Any]:
     decisions = fork.decisions
     if len(decisions) > _TASKS_SHOWN:
         decisions = [it for it in decisions if it.action != "reuse"][:_TASKS_SHOWN]
-    return {"problem": "", "decisions": decisions, "actions": Counter(it.action for it in fork.decisions)}
+    actions = Counter(it.action for it in fork.decisions)
+    return {"problem": "", "decisions": decisions, "actions": actions, "fork_notices": fork.notices}

@@ -30,6 +30,9 @@ def test_crew_that_cannot_be_built_gets_the_cause(project, refusal, source, name
     assert message in refusal(name)
 
 
-def test_module_that_lacks_its_package_gets_the_whole_name(project, refusal):
+@pytest.mark.parametrize("name", ["main:run", "main.py:run"])
+def test_module_that_lacks_its_package_gets_the_whole_name(project, refusal, name):
+    project.write("old-demo/main.py", "def run(): ...")
+    project.write("src/anchor/main.py", "def other(): ...")
     project.write("src/harbour/main.py", "def run(): ...")
-    assert "Did you mean harbour.main:run?" in refusal("main:run")
+    assert "Did you mean harbour.main:run?" in refusal(name)

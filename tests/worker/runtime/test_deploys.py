@@ -105,5 +105,5 @@ def test_a_task_waits_for_a_worker_that_has_its_code_and_then_fails_with_advice(
     failed = site.producer("submit", ".", "--id", "astray", "--json")
     assert (failed.json["error_code"], site.model.calls) == ("missing_code", [])
     assert "checks.py, which is not in this worker's project" in failed.stderr
-    assert "`--queue` of its own" in failed.stderr
+    assert "of each a `--queue`" in failed.stderr
     assert {event.reason for event in site.runs.events("astray", "task_released")} == {"missing_code"}

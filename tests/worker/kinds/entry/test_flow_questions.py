@@ -57,16 +57,28 @@ def test_a_reply_under_another_name_is_told_which_one_waits(flows):
 
 
 def test_a_fork_says_when_its_edit_comes_too_late_for_the_draft_under_review(flows):
-    review = waiting(flows, "Published")
+    def fork(point, *options):
+        return flows.producer("checkpoint", "fork", point, "--set-state", 'text="New"', *options)
 
-    def plan(point, *edits):
-        return flows.producer("checkpoint", "fork", point, *(edits or ("--set-state", "tone=1")), "--dry-run")
-
-    assert "still show what 'draft' returned before the edit" in plan(review.run).stdout
-    assert plan(f"{review.run}@1").stdout.strip().endswith("with its state edited")
-    plan(review.run, "--rerun", "draft").assert_refused("checkpoint before")
+    review, notice = waiting(flows, "Published"), "still show what 'draft' returned before the edit"
+    for point, draft in ((review.run, "Old"), (f"{review.run}@1", "New")):
+        forked = fork(point, "--json")
+        (shown,) = flows.runs.state(forked.json["id"]).reviews
+        assert (shown.draft, notice in forked.stderr) == (draft, draft == "Old")
     flows.reply(review, "approve")
-    assert plan(review.run).stdout.strip().endswith("with its state edited")
+    assert "Notice" not in fork(review.run, "--dry-run").stderr
+
+
+def test_the_fork_of_a_batch_says_so_once(flows):
+    rows = flows.project.write("unreviewed.jsonl", '{"text": "One"}\n{"text": "Two"}\n')
+    flows.producer("submit", "controlled:Published", "--each", rows, "--id", "unreviewed")
+    plan = flows.producer("checkpoint", "fork", "unreviewed", "--set-state", 'text="New"', "--dry-run")
+    assert plan.stderr.count("before the edit") == 1
+
+
+def test_a_method_cannot_be_run_again_by_name(flows):
+    refused = flows.producer("checkpoint", "fork", waiting(flows, "Approved").run, "--rerun", "draft")
+    refused.assert_refused("whole of 'Approved'", "checkpoint before")
 
 
 def test_an_inner_tasks_review_goes_by_that_tasks_name(flows):

@@ -110,7 +110,7 @@ class Published(Flow):
     @start()
     @human_feedback(message="Publish it?")
     def draft(self):
-        return "A draft"
+        return self.state.get("text", "Old")
 
     @listen(draft)
     def publish(self):
