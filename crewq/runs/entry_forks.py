@@ -49,8 +49,8 @@ def entry_steps(
         steps.append(_state_edit(state, flow, new, record.created_at))
         if method := _under_review(events, flow):
             notices.append(
-                f"The review will still show what '{method}' returned before the edit. For a new draft, fork one run "
-                "from a checkpoint before the method that wrote the draft."
+                f"The review will still show what '{method}' returned before the edit. For a draft that has the "
+                "edit, fork the run from a checkpoint before the method that reads the field."
             )
     return steps, reason, notices
 

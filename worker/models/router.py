@@ -64,6 +64,10 @@ class Router:
         self._refused_schemas: LRUCache[tuple[object, ...], bool] = LRUCache(_REFUSALS_KEPT)
         self._refused_streams: LRUCache[tuple[object, ...], bool] = LRUCache(_REFUSALS_KEPT)
 
+    async def load_what_every_call_needs(self) -> None:
+        if not self._direct_calls:
+            await self._litellm.get()
+
     async def prepare(self, model: Model, request: Request) -> None:
         if not await self._direct_call(model, request):
             await self._prepared_litellm(model)

@@ -30,6 +30,7 @@ from worker.kinds.loaded_crew import LoadedCrew
 from worker.kinds.resolving import Resolver
 from worker.models.access import ModelAccess
 from worker.models.model import Provider
+from worker.models.router import Router
 from worker.runtime.attempt import MISSING_CODE_DELAY, SHUTDOWN, Attempt, Services
 from worker.runtime.delivery import Slots, start_delivery
 from worker.runtime.heartbeat import BEAT_SECONDS, Heartbeat
@@ -106,6 +107,9 @@ class Worker:
         metrics, lease = self._services.metrics, self._settings.lease
         heartbeat = Heartbeat(self._link, self._attempts, self._webhooks, metrics, lease, self._info)
         self._prepare_process()
+        # Or a task that this worker takes over from another would wait seconds for an import.
+        if isinstance(provider := self._services.provider, Router) and not self._settings.owner:
+            await provider.load_what_every_call_needs()
         await heartbeat.start()
         beating = asyncio.create_task(heartbeat.run())
         watching = asyncio.create_task(self._watch_code())

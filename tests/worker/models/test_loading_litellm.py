@@ -11,6 +11,7 @@ import pytest
 
 from crewq.spec.llm import LlmSpec
 from crewq.testing import Reply, ScriptedModel, ToolCall
+from tests.support import task
 from tests.worker.models import first_calls
 from tests.worker.models.routes import MODELS, only
 from worker.models import router
@@ -50,6 +51,14 @@ def test_rehearsals_send_nothing(report):
 
 def test_litellm_logs_only_through_the_workers_redacting_handler(report):
     assert report["litellm_log_handlers"] == 0
+
+
+@pytest.mark.parametrize("is_direct", [True, False])
+def test_a_worker_with_no_direct_route_has_litellm_before_its_first_task(site, is_direct):
+    code = site.project.module("import sys\n\ndef look(inputs):\n    return {'loaded': 'litellm' in sys.modules}")
+    site.start_worker("--direct-calls", str(is_direct))
+    site.runs.result(task("a", description="Loaded: {loaded}"), before_kickoff_callbacks=[code("look")])
+    assert f"Loaded: {not is_direct}" in site.model.calls[0].prompt
 
 
 async def test_loading_outlasts_a_cancelled_task_and_a_time_out(model, monkeypatch):
