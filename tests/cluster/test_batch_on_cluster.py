@@ -37,6 +37,8 @@ def test_batch_outlives_a_slot_migration_and_a_failover(tmp_path, model):
         cluster.finish_migration(slot, target)
 
         until(lambda: len(model.calls) == 2 * WINDOW)
+        # A worker logs one cause for each outage, and the other worker may have taken all those rows.
+        until(lambda: all(it.log.rfind("Redis is back") > it.log.rfind("until it is back") for it in workers))
         written = target.command("INFO")["master_repl_offset"]
         until(lambda: replica.command("INFO")["slave_repl_offset"] >= written)
         target.kill()

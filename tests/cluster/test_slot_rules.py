@@ -165,7 +165,8 @@ async def test_user_that_may_touch_only_its_namespace(cluster, namespace):
 
 
 async def test_another_database_is_refused(cluster):
-    with pytest.raises(RedisUnavailable, match="only database 0"):
+    # From version 9, a Valkey cluster may have more, and so answers as one server does.
+    with pytest.raises(RedisUnavailable, match=r"only database 0|no such database"):
         await Store(Address(cluster.url.replace("/0", "/1"))).server.info()
 
 

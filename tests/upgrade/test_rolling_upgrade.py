@@ -1,11 +1,17 @@
 """A fleet of the release is replaced one worker at a time, while old and new producers use it."""
 
+import os
 import re
 import signal
 from collections import Counter
 
+import pytest
+
 from crewq.testing import HttpError, Reply, ToolCall
+from tests.cluster.servers import CLUSTER_VARIABLE
 from tests.support import RunningCommand, marker, output_of, task, until, verdict
+
+pytestmark = pytest.mark.skipif(CLUSTER_VARIABLE in os.environ, reason="The release refuses a cluster")
 
 ROWS = 30
 CODE = '''

@@ -76,6 +76,8 @@ class Tab:
     def press(self, control):
         """By touch on a phone. `control` is a locator, or the name of a button."""
         control = self.button(control) if isinstance(control, str) else control
+        # It may be on a page that a script is yet to go to, whose own scripts must have run.
+        control.wait_for()
         self.page.wait_for_load_state()
         control.tap() if self.screen == "phone" else control.click()
         # A link returns once its page has begun to arrive, which is before that page's scripts have run.

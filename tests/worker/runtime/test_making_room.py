@@ -3,7 +3,6 @@
 import threading
 from types import SimpleNamespace
 
-from crewq.store import Address
 from crewq.store.claims import Fetched
 from crewq.testing import Reply
 from tests.support import marker, output_of, task, until
@@ -29,7 +28,7 @@ def test_making_room_for_one_queue_stops_the_others_too():
 
 
 def test_a_lone_worker_hands_back_between_steps_and_reopens_once_the_suspect_is_cleared(site, gate):
-    key = Address(site.redis.url).key
+    key = site.redis.key
     site.model.on(marker("long"), Reply("short", hold=gate), "long enough")
     site.model.on(marker("suspect"), "short", Reply("never", hold=threading.Event()))
     site.start_worker()
