@@ -61,7 +61,10 @@ def dumps(cluster, slot):
             for key in node.keys_in(slot):
                 if ":wake:" not in key:
                     client.execute_command("ASKING")
-                    found[key] = client.dump(key)
+                    # The dump of a hash table follows its order in memory, which even a read can change.
+                    read = {b"hash": client.hgetall, b"set": client.smembers}.get(client.type(key), client.dump)
+                    client.execute_command("ASKING")
+                    found[key] = read(key)
     return found
 
 

@@ -1,6 +1,7 @@
-"""Sends each call by the direct route or through litellm, and loads either only when a call first needs it."""
+"""Sends each call by the direct route or through litellm, and loads neither until it is known to be needed."""
 
 import asyncio
+import logging
 import re
 import sys
 from collections.abc import Awaitable, Callable, Sequence
@@ -31,6 +32,8 @@ _SCHEMA_REFUSED = re.compile(
 )
 _STREAM_REFUSED = re.compile(r"\bstream(ing|_options)?\b", re.IGNORECASE)
 _REFUSALS_KEPT = 4096
+
+log = logging.getLogger(__name__)
 
 
 class _Loaded(Generic[T]):
@@ -66,6 +69,7 @@ class Router:
 
     async def load_what_every_call_needs(self) -> None:
         if not self._direct_calls:
+            log.info("Loading litellm, since the direct route is off.")
             await self._litellm.get()
 
     async def prepare(self, model: Model, request: Request) -> None:

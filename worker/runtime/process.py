@@ -107,6 +107,8 @@ class Worker:
         metrics, lease = self._services.metrics, self._settings.lease
         heartbeat = Heartbeat(self._link, self._attempts, self._webhooks, metrics, lease, self._info)
         self._prepare_process()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self._stop)
         # Or a task that this worker takes over from another would wait seconds for an import.
         if isinstance(provider := self._services.provider, Router) and not self._settings.owner:
             await provider.load_what_every_call_needs()
@@ -166,8 +168,6 @@ class Worker:
 
     async def _open(self) -> None:
         settings, loop, metrics = self._settings, asyncio.get_running_loop(), self._services.metrics
-        for number in (signal.SIGTERM, signal.SIGINT):
-            loop.add_signal_handler(number, self._stop)
         if settings.owner:
             _when_stdin_closes(lambda: loop.call_soon_threadsafe(self._stop_now))
         metrics.slots.set(self._slots.size)

@@ -11,7 +11,7 @@ import pytest
 
 from crewq.spec.llm import LlmSpec
 from crewq.testing import Reply, ScriptedModel, ToolCall
-from tests.support import task
+from tests.support import task, until
 from tests.worker.models import first_calls
 from tests.worker.models.routes import MODELS, only
 from worker.models import router
@@ -59,6 +59,13 @@ def test_a_worker_with_no_direct_route_has_litellm_before_its_first_task(site, i
     site.start_worker("--direct-calls", str(is_direct))
     site.runs.result(task("a", description="Loaded: {loaded}"), before_kickoff_callbacks=[code("look")])
     assert f"Loaded: {not is_direct}" in site.model.calls[0].prompt
+
+
+def test_a_worker_that_is_stopped_while_it_loads_exits_in_order(site):
+    worker = site.start_worker("--direct-calls", "false", wait=False)
+    until(lambda: "Loading litellm" in worker.log)
+    worker.process.terminate()
+    assert worker.wait().code == 0
 
 
 async def test_loading_outlasts_a_cancelled_task_and_a_time_out(model, monkeypatch):

@@ -66,7 +66,8 @@ def test_a_fork_says_when_its_edit_comes_too_late_for_the_draft_under_review(flo
         (shown,) = flows.runs.state(forked.json["id"]).reviews
         assert (shown.draft, notice in forked.stderr) == (draft, draft == "Old")
     flows.reply(review, "approve")
-    assert "Notice" not in fork(review.run, "--dry-run").stderr
+    plan = fork(review.run, "--dry-run")
+    assert (plan.code, "Notice" in plan.stderr) == (0, False)
 
 
 def test_the_fork_of_a_batch_says_so_once(flows):
