@@ -4,7 +4,8 @@ from collections import Counter
 
 import pytest
 
-from crewq.runs.events import ProviderFailed
+from crewq.runs.events import ProviderFailed, TaskStarted
+from crewq.runs.events.recall import MemorySearched, TextsEmbedded
 from crewq.service.runs.deleting import delete
 from crewq.service.session import Session
 from tests.chaos.checks.audit import keys_left_over
@@ -46,6 +47,18 @@ def test_a_call_to_a_model_that_was_given_up_is_caught(will_retry, times):
 
     rules = [violation.rule for violation in order_violations("run", [failure] * 2, {})]
     assert rules.count("called a model that was given up") == times
+
+
+@pytest.mark.parametrize(("between", "times"), [([], 1), (["started"], 0), (["searched", "started"], 1)])
+def test_only_the_embedding_of_a_search_that_was_cut_short_may_be_recorded_again(between, times):
+    embedded = TextsEmbedded(task=0, step="memory/query", purpose="embedding", model="small", seconds=0, texts=1)
+    named = {
+        "started": TaskStarted(task=0, worker="heir"),
+        "searched": MemorySearched(task=0, step="memory", scope="/", memories=[]),
+    }
+
+    violations = order_violations("run", [embedded, *map(named.get, between), embedded], {0: set()})
+    assert [violation.rule for violation in violations].count("recorded twice") == times
 
 
 async def test_a_lost_lease_excuses_one_more_execution_of_the_next_step_and_of_no_other(walk):

@@ -27,7 +27,8 @@ def order_violations(run, events, dependencies, most_active_items=None):
     yield from _item_violations(run, events, most_active_items or {})
     yield from _flow_violations(run, events)
     yield from _fallback_violations(run, events)
-    owned, committed, steps = set(), set(), set()
+    yield from _repeats(run, events)
+    owned, committed = set(), set()
     has_completed = False
     for event in events:
         task, where = event.task, f"{run}@{event.position} {event.type} of task {event.task} {event.step}"
@@ -54,13 +55,25 @@ def order_violations(run, events, dependencies, most_active_items=None):
             if task in committed:
                 yield Violation("committed twice", where)
             committed.add(task)
-        elif event.type == "task_failed":
+
+
+def _repeats(run, events):
+    """An embedding's event holds only its cost, so one is made again if the search or save around it was cut short."""
+    steps, unfinished = set(), set()
+    for event in events:
+        task = event.task
+        if event.type == "task_failed":
             # A resume checks the last draft again.
             steps = {it for it in steps if it[0] != task or "/guardrail" not in it[1]}
-        elif event.is_step:
-            if (task, event.step, event.type) in steps:
-                yield Violation("recorded twice", where)
-            steps.add((task, event.step, event.type))
+        elif event.type == "task_started":
+            steps -= {it for it in unfinished if it[0] == task}
+        elif event.is_step and event.type not in _COMMITS:
+            if (step := (task, event.step, event.type)) in steps:
+                yield Violation("recorded twice", f"{run}@{event.position} {event.type} of task {task} {event.step}")
+            steps.add(step)
+            unfinished = {it for it in unfinished if it[0] != task or not it[1].startswith(f"{event.step}/")}
+            if event.type == "texts_embedded":
+                unfinished.add(step)
 
 
 def _owner_of(event):
