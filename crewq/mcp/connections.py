@@ -165,7 +165,10 @@ class _Connection:
         stderr, reader = _logged_pipe(server, last_lines)
         try:
             with stderr:
-                async with asyncio.timeout(server.connect_seconds) as deadline, connected(server, stderr) as session:
+                async with (
+                    asyncio.timeout(server.connect_seconds) as deadline,
+                    connected(server, stderr, self._tell_of_end) as session,
+                ):
                     deadline.reschedule(None)
                     self._session.set_result(session)
                     await self._ending.wait()
@@ -177,6 +180,11 @@ class _Connection:
             await asyncio.to_thread(reader.join, 1)
             said = f". It last wrote: {' | '.join(last_lines)}" if last_lines else ""
             self._failure = McpFailure(f"{self._failure}{said}")
+
+    def _tell_of_end(self) -> None:
+        """Or a server that dies between calls would be replaced again and again, with no trace."""
+        if self.was_opened and not self._ending.is_set():
+            log.warning("The MCP server %s closed the connection. The next call opens a new one.", self._server)
 
 
 def _logged_pipe(server: Server, last_lines: deque[str]) -> tuple[TextIO, threading.Thread]:

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext, suppress
 from importlib import import_module
 from typing import Any, TextIO
@@ -58,12 +58,12 @@ class Session:
 
 
 @asynccontextmanager
-async def connected(server: Server, stderr: TextIO) -> AsyncIterator[Session]:
-    """One task must both enter and leave it."""
+async def connected(server: Server, stderr: TextIO, on_end: Callable[[], None]) -> AsyncIterator[Session]:
+    """One task must both enter and leave it. `on_end` is called once no more can be read, whichever side closed."""
     with _as_failures():
         async with AsyncExitStack() as stack:
             read, write, *_ = await stack.enter_async_context(await _transport(server, stderr, stack))
-            incoming = _Incoming(read)
+            incoming = _Incoming(read, on_end)
             if _IS_2:
                 # Only this finds out whether the server still has the handshake.
                 session = (await stack.enter_async_context(mcp.Client(nullcontext((incoming, write))))).session
@@ -76,8 +76,8 @@ async def connected(server: Server, stderr: TextIO) -> AsyncIterator[Session]:
 class _Incoming:
     """The stream of a server's messages. The SDK does not say whether it ended before a request was sent, or after."""
 
-    def __init__(self, stream: Any) -> None:
-        self._stream, self.has_ended = stream, False
+    def __init__(self, stream: Any, on_end: Callable[[], None]) -> None:
+        self._stream, self._on_end, self.has_ended = stream, on_end, False
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
@@ -90,6 +90,7 @@ class _Incoming:
 
     async def __aexit__(self, *error: object) -> None:
         self.has_ended = True
+        self._on_end()
         await self._stream.__aexit__(*error)
 
 

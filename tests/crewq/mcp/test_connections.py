@@ -37,6 +37,11 @@ def process_of(connections):
     return Path("/proc", call(connections, STDIO, "receipt").result().text.split()[0])
 
 
+def until_the_end_is_noticed(caplog):
+    """A call that is sent sooner counts as one that the server may have got, and is not sent again."""
+    until(lambda: "closed the connection" in caplog.text)
+
+
 def test_tools_are_listed_and_called(till, connections):
     charge = connections.tools(till.server).result()[0]
     assert (charge["description"], charge["inputSchema"]["required"]) == ("Charges an amount.", ["amount"])
@@ -54,14 +59,17 @@ def test_call_that_takes_too_long_is_not_sent_again(till, connections):
     assert until(lambda: len(till.seen) > 1 and sorted(till.seen)) == ["charge 1", "stall"]
 
 
-def test_server_that_restarts_is_found_again(till, connections):
+def test_server_that_restarts_is_found_again(till, connections, caplog):
     call(connections, till.server, "charge", amount=1).result()
     with till.stopped(), pytest.raises(McpFailure) as raised:
         call(connections, till.server, "charge", amount=2).result()
     assert raised.value.may_pass
     call(connections, till.server, "charge", amount=3).result()
+    caplog.clear()
     with till.stopped():
-        pass
+        # Streamable HTTP keeps no stream open between calls.
+        if till.server.transport == "sse":
+            until_the_end_is_noticed(caplog)
     call(connections, till.server, "charge", amount=4).result()
     assert till.seen == ["charge 1", "charge 3", "charge 4"]
 
@@ -92,17 +100,19 @@ def test_wrong_key_is_no_passing_trouble(till, connections):
     assert (str(failure), failure.may_pass) == ("answered 401 Unauthorized", False)
 
 
-def test_one_process_serves_all_calls_is_replaced_and_is_ended(connections):
+def test_one_process_serves_all_calls_is_replaced_and_is_ended(connections, caplog):
     receipts = [call(connections, STDIO, "receipt") for _ in range(3)]
     first = process_of(connections)
     assert {receipt.result().text for receipt in receipts} == {f"{first.name} front key-1\n[image: image/png]"}
     assert not isinstance(call(connections, STDIO, "crash").exception(), NotSent | None)
     second = process_of(connections)
+    caplog.clear()
     os.kill(int(second.name), signal.SIGKILL)
-    until(lambda: not second.exists())
+    until_the_end_is_noticed(caplog)
     third = process_of(connections)
     connections.close()
     assert (len({first, second, third}), third.exists()) == (3, False)
+    assert caplog.text.count("closed the connection") == 1
 
 
 def test_idle_server_is_ended():
