@@ -16,8 +16,11 @@ _SIZE = re.compile(r"Write (\d+) bytes")
 class StubProvider:
     """Writes as much as the prompt says. Or it takes as long, and answers with when the call began and returned."""
 
-    async def prepare(self, model: Model, request: Request) -> None:
+    async def load_what_every_call_needs(self) -> None:
         """There is nothing to load."""
+
+    async def prepare(self, model: Model, request: Request) -> None:
+        """Likewise."""
 
     async def complete(self, model: Model, request: Request) -> Reply:
         entered = time.monotonic()

@@ -116,6 +116,8 @@ class OptionRefused(Exception):
 
 
 class Provider(Protocol):
+    async def load_what_every_call_needs(self) -> None: ...
+
     async def prepare(self, model: Model, request: Request) -> None:
         """Loads what such a call needs, so that the time this takes is not put down to the model."""
 

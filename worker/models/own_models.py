@@ -20,6 +20,9 @@ class OwnModels:
     provider: Provider
     user_code: UserCode
 
+    async def load_what_every_call_needs(self) -> None:
+        await self.provider.load_what_every_call_needs()
+
     async def prepare(self, model: Model, request: Request) -> None:
         if model.own is None:
             await self.provider.prepare(model, request)

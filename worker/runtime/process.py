@@ -30,7 +30,6 @@ from worker.kinds.loaded_crew import LoadedCrew
 from worker.kinds.resolving import Resolver
 from worker.models.access import ModelAccess
 from worker.models.model import Provider
-from worker.models.router import Router
 from worker.runtime.attempt import MISSING_CODE_DELAY, SHUTDOWN, Attempt, Services
 from worker.runtime.delivery import Slots, start_delivery
 from worker.runtime.heartbeat import BEAT_SECONDS, Heartbeat
@@ -110,8 +109,8 @@ class Worker:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._stop)
         # Or a task that this worker takes over from another would wait seconds for an import.
-        if isinstance(provider := self._services.provider, Router) and not self._settings.owner:
-            await provider.load_what_every_call_needs()
+        if not self._settings.owner:
+            await self._services.provider.load_what_every_call_needs()
         await heartbeat.start()
         beating = asyncio.create_task(heartbeat.run())
         watching = asyncio.create_task(self._watch_code())
