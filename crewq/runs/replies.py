@@ -48,8 +48,10 @@ def require_allowed(review: Review, action: Action) -> None:
         raise BadInput(f"Task '{task}' asked a question.", code="answer_expected", run=run, task=task)
     if review.question is None:
         raise BadInput(f"Task '{task}' has a draft to review.", code="review_expected", run=run, task=task)
-    labels = f", and none of its labels is 'approved': {', '.join(review.labels)}" if action == "approve" else ""
-    cause = ", since a method's result cannot be edited" if action == "edit" else labels
+    cause = {
+        "approve": f", and none of its labels is 'approved': {', '.join(review.labels)}",
+        "edit": ", since a method's result cannot be edited",
+    }.get(action, "")
     raise BadInput(f"Method '{task}' wants feedback{cause}.", code="feedback_expected", run=run, task=task)
 
 

@@ -47,13 +47,13 @@ class FoundCrew:
 
 def crews_under(folder: Path) -> list[FoundCrew]:
     folder = folder.resolve()
-    return [crew for file in _code_under(folder) for crew in crews_in(file, folder)]
+    return [crew for file in code_under(folder) for crew in crews_in(file, folder)]
 
 
 def unfound_reader(project: Path, config: Path) -> tuple[Path, bool] | None:
     """A file that seems to make a crew of that YAML in a way that `crews_in` misses, and whether it uses @CrewBase."""
     found = []
-    for file in _code_under(project):
+    for file in code_under(project):
         has_other_yaml = (own := file.parent / "config") != config and (own / "agents.yaml").is_file()
         with suppress(OSError):
             if file.is_file() and not has_other_yaml and not crews_in(file, project):
@@ -63,7 +63,7 @@ def unfound_reader(project: Path, config: Path) -> tuple[Path, bool] | None:
     return max(found, key=lambda it: it[1], default=None)
 
 
-def _code_under(folder: Path) -> Iterator[Path]:
+def code_under(folder: Path) -> Iterator[Path]:
     return (file for file in source_files(folder) if file.suffix == ".py" and not _is_a_test(file, folder))
 
 

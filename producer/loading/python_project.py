@@ -11,8 +11,7 @@ from typing import Any
 
 from crewq.errors import BadInput, Problem
 from crewq.project.references import is_project_source, module_file
-from crewq.project.source_files import source_files
-from producer.loading.crew_classes import crews_under, module_name, several_crews, submit_command
+from producer.loading.crew_classes import code_under, crews_under, module_name, several_crews, submit_command
 from producer.loading.source import Reading, Source
 
 _FACTORY = re.compile(r"(?P<module>[\w./-]+):(?P<attribute>[\w.]+)")
@@ -81,9 +80,9 @@ def _build(module: str, attribute: str, project: Path, reading: Reading) -> str:
 
 
 def _where_to_look(module: str, attribute: str, project: Path) -> str:
-    for file in source_files(project):
+    for file in code_under(project):
         whole = module_name(file, project)
-        if file.suffix == ".py" and whole.endswith(f".{module}") and all(map(str.isidentifier, whole.split("."))):
+        if whole.endswith(f".{module}") and all(map(str.isidentifier, whole.split("."))):
             with suppress(OSError):
                 if attribute.partition(".")[0].encode() in file.read_bytes():
                     return f"Did you mean {whole}:{attribute}?"
