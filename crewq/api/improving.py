@@ -110,6 +110,9 @@ async def fork_batch(
         no_callbacks=no_callbacks,
     )
     fork = BatchFork(session, batch, rows, checked_run_id(id), edits, crew.project if crew else project)
-    queues = {node.queue for node in (await fork.plan()).first.definition.outline}
+    plan = await fork.plan()
+    for notice in plan.notices:
+        log.warning("%s", notice)
+    queues = {node.queue for node in plan.first.definition.outline}
     with watching_holdups(partial(holdups, session, queues), log.warning):
         return [replay.record.id async for replay in (await fork.open(budget)).run(max_active, keeps_all=True)]

@@ -14,6 +14,7 @@ from crewq.limits import MAX_TEXT_BYTES
 from crewq.runs.entry_forks import entry_steps
 from crewq.runs.events import GIVEN_STEP, Event, OutputGiven, TaskCompleted, TaskFailed, TaskSkipped
 from crewq.runs.history import History, RunRecord
+from crewq.runs.input_names import unused_input_notices
 from crewq.runs.items.reuse import ItemEdits, ParentItems, events_by_task
 from crewq.runs.planner_view import tasks_to_plan
 from crewq.runs.state import TaskState
@@ -103,6 +104,7 @@ def plan_fork(parent: History, position: int, edits: Edits, definition: Definiti
         planner = _Planner(parent, position, edits, definition, record)
         decisions = {index: planner.decide(index) for index in definition.graph.in_order()}
         kept, notices = planner.events, []
+    notices = [*unused_input_notices(definition, edits.inputs), *notices]
     events = [replace(event, position=place) for place, event in enumerate(kept, 1)]
     # A limit that was raised on the parent stays raised, unless the crew is a new one.
     budget = definition.crew.budget.model_dump(exclude_none=True) if edits.definition else parent.budget

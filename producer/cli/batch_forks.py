@@ -8,7 +8,6 @@ from crewq.service.checkpoints.batch_forks import BatchFork, BatchPlan
 from producer.cli import terminal
 from producer.cli.batches import see_batch_through
 from producer.cli.local_project import LocalProject
-from producer.loading.inputs import unused_input_notices
 
 _MOST_TASKS_SHOWN = 40
 _ACTIONS = ("reuse", "set", "run")
@@ -32,7 +31,7 @@ async def fork_batch(
     as_json: bool,
 ) -> int:
     plan = await fork.plan()
-    terminal.notices([*unused_input_notices(plan.first.definition, fork.edits.inputs), *plan.notices])
+    terminal.notices(plan.notices)
     if dry_run and as_json:
         tasks = [{"task": task, **{it: counts[it] for it in _ACTIONS}} for task, counts in plan.actions.items()]
         terminal.result_json({"parent": fork.source, "rows": plan.rows, "tasks": tasks})

@@ -5,11 +5,8 @@ from contextlib import contextmanager
 from itertools import islice
 
 from crewq.errors import BadInput
-from crewq.spec.definition import Definition
 from crewq.text import one_line
-from producer.loading.inputs import unused_input_notices
 
-_MOST_INPUTS_LOOKED_AT = 100
 _MOST_NOTICES = 5
 
 
@@ -24,6 +21,6 @@ def idempotency_conflicts(chosen_id: str | None = None) -> Iterator[None]:
         raise BadInput("This Idempotency-Key was used for another request. Send a new key.", code=error.code) from None
 
 
-def input_notices(definition: Definition, names: Iterable[str]) -> list[str]:
-    notices = unused_input_notices(definition, islice(names, _MOST_INPUTS_LOOKED_AT))
+def first_notices(notices: Iterable[str]) -> list[str]:
+    """As many as a reply carries, each on one line."""
     return list(map(one_line, islice(notices, _MOST_NOTICES)))

@@ -4,15 +4,14 @@ import json
 import os
 import shlex
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from crewq.errors import BadInput
+from crewq.runs.input_names import nearest_input, unused_input_notices
 from crewq.spec.definition import Definition
-from crewq.spec.placeholders import RUN_ID
 from crewq.text import one_line
-from producer.loading.rows.columns import nearest_input
 from producer.loading.text_files import file_error, parse_json_object, read_json_object, read_stream
 
 _STDIN = Path("<stdin>")
@@ -61,16 +60,3 @@ def input_notices(definition: Definition, given: Mapping[str, Any], flags: Seque
     for name in used:
         if given.get(name, "") is None:
             yield f"the input '{name}' is null, which a prompt shows as None. Give it a text, or leave it out."
-
-
-def unused_input_notices(definition: Definition, names: Iterable[str]) -> Iterator[str]:
-    """A misspelt name would otherwise leave the crew's default in place, unnoticed."""
-    for name in names:
-        if name not in (*(used := definition.usable_inputs), RUN_ID):
-            match = nearest_input(name, used)
-            if entry := definition.crew.entry:
-                if entry.other_inputs == "ignored":
-                    yield f"the flow's state has no field {name}." + (f" Did you mean '{match}'?" if match else "")
-            # The crew's code may read any input.
-            elif match or not definition.code_roots:
-                yield f"the crew has no placeholder {{{name}}}." + (f" Did you mean '{match}'?" if match else "")

@@ -6,7 +6,7 @@ from typing import Any
 
 from crewq.errors import BadInput, InvalidCrew
 from crewq.json_values import value_problems
-from crewq.runs.fork_reuse import Edits
+from crewq.runs.fork_reuse import Edits, Fork
 from crewq.service import publishing
 from crewq.service.checkpoints import forking
 from crewq.service.checkpoints.locations import RedisLocation, checkpoint_of
@@ -16,8 +16,8 @@ from crewq.text import digest
 
 async def fork_once(
     session: Session, parent: str, run: str, edits: Edits, *, checkpoint: str | None = None, crew: str | None = None
-) -> bool:
-    """Whether the fork is new. `run` comes from `checked_run_id`, and `crew` is a published name.
+) -> Fork | None:
+    """None for a repeat. `run` comes from `checked_run_id`, and `crew` is a published name.
 
     A repeat is known by what it asked for, so it finds its fork even if the parent has moved on or gone.
     """
@@ -27,7 +27,7 @@ async def fork_once(
         raise InvalidCrew(problems)
     fingerprint = digest(json.dumps(request, sort_keys=True))
     if await session.store.logs.fingerprint(run) == fingerprint:
-        return False
+        return None
 
     history, project = await RedisLocation(session).history(parent), None
     if crew is not None:
@@ -41,6 +41,6 @@ async def fork_once(
         await forking.start_fork(session, history, fork, project=project)
     except BadInput as error:
         if error.code == "id_taken" and await session.store.logs.fingerprint(run) == fingerprint:
-            return False
+            return None
         raise
-    return True
+    return fork

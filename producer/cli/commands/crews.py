@@ -62,10 +62,11 @@ def validate(
 ) -> None:
     """Check a crew and show its graph. A crew file's code is not run."""
     from crewq.figures import counted
+    from crewq.runs.input_names import unused_input_notices
     from crewq.spec.options import Options
     from producer.cli.views.graph import graph_json, graph_mermaid, graph_text, kind_and_parts
     from producer.loading.crews import load_crew
-    from producer.loading.inputs import assignments, unused_input_notices
+    from producer.loading.inputs import assignments
     from producer.loading.source import Reading
 
     require_rows_for_encoding(each, encoding)

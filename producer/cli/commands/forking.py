@@ -139,7 +139,7 @@ def fork(
     from producer.cli.batch_forks import fork_batch, tell_of_effects
     from producer.cli.local_project import LocalProject
     from producer.cli.views.checkpoints import decisions_text
-    from producer.loading.inputs import assignments, json_assignments, unused_input_notices
+    from producer.loading.inputs import assignments, json_assignments
 
     budget = checked_budget(max_tokens=max_tokens, max_cost=max_cost, max_seconds=max_seconds)
     archive, loaded = archive_at(context, location), _loaded(crew)
@@ -168,7 +168,7 @@ def fork(
             return await fork_batch(whole, budget, local, max_active, dry_run=dry_run, detach=detach, as_json=as_json)
         history, point = await find(location_in(session, archive), name)
         planned = await forking.prepare_fork(session, history, point, edits, run=id, project=folder)
-        terminal.notices([*unused_input_notices(planned.definition, edits.inputs), *planned.notices])
+        terminal.notices(planned.notices)
         if dry_run and as_json:
             terminal.result_json({"parent": point.id, "tasks": list(map(asdict, planned.decisions))})
         else:

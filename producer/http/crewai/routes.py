@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from crewq.runs.input_names import unused_input_notices
 from crewq.runs.webhooks.webhook import KickoffWebhooks
 from crewq.service import kickoffs, publishing
 from crewq.text import well_formed
@@ -9,7 +10,7 @@ from producer.http.access import Operator, Reviewer, Viewer, guarded_router
 from producer.http.crewai.replies import CrewAIInputs, CrewAIKickedOff, CrewAIResumed, CrewAIStatus, status_of
 from producer.http.crewai.requests import CrewAIKickoff, CrewAIResume
 from producer.http.json_bodies import JsonResponse
-from producer.http.new_runs import idempotency_conflicts, input_notices
+from producer.http.new_runs import first_notices, idempotency_conflicts
 from producer.http.schemas.requests import IdempotencyKey, RunId
 
 router = guarded_router("/crewai/{name}", "crewai")
@@ -33,7 +34,8 @@ async def crewai_kickoff(
     crew, inputs = await publishing.find(caller.session, name), body.inputs or {}
     with idempotency_conflicts():
         run = await kickoffs.kick_off(caller.session, crew, inputs, webhooks, key=key, traceparent=caller.traceparent)
-    return JsonResponse({"kickoff_id": run, "notices": [*body.notices(), *input_notices(crew.definition, inputs)]})
+    unused = first_notices(unused_input_notices(crew.definition, inputs))
+    return JsonResponse({"kickoff_id": run, "notices": [*body.notices(), *unused]})
 
 
 @router.get("/status/{run}", response_model=CrewAIStatus)

@@ -2,7 +2,7 @@
 
 import asyncio
 import binascii
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from starlette.responses import Response
@@ -10,15 +10,15 @@ from starlette.responses import Response
 from crewq import tracing
 from crewq.errors import BadInput
 from crewq.runs.fork_reuse import Edits
+from crewq.runs.input_names import unused_input_notices
 from crewq.service import publishing
 from crewq.service.checkpoints.requested_forks import fork_once
-from crewq.service.runs import reading
 from crewq.service.runs.input_files import Upload, bad_file, checked_files
 from crewq.service.runs.submitting import checked_run_id, run_id_for
 from crewq.spec.options import Options
 from crewq.stored_files import StoredFile
 from producer.http.access import TAKES_FILES, Caller, Operator, guarded_router
-from producer.http.new_runs import idempotency_conflicts, input_notices
+from producer.http.new_runs import first_notices, idempotency_conflicts
 from producer.http.run_replies import run_reply
 from producer.http.schemas.replies import Run
 from producer.http.schemas.requests import File, IdempotencyKey, NewFork, NewRun, RunId, Wait
@@ -41,7 +41,7 @@ async def submit_run(
         is_new = await publishing.submit(
             caller.session, crew, run, inputs, files=files, labels=body.labels, traceparent=caller.traceparent
         )
-    return _noticing(await run_reply(caller, run, wait, is_new=is_new), input_notices(crew.definition, inputs))
+    return _noticing(await run_reply(caller, run, wait, is_new=is_new), unused_input_notices(crew.definition, inputs))
 
 
 @router.post("/runs/{run}/fork", status_code=201, response_model=Run, responses=_REPEAT)
@@ -53,9 +53,8 @@ async def fork_run(
     fork = _new_id(caller, body.id, idempotency_key)
     edits = Edits(body.outputs or {}, body.inputs or {}, body.rerun or (), state=body.state or {})
     with idempotency_conflicts(body.id), tracing.under(caller.traceparent):
-        is_new = await fork_once(session, run, fork, edits, checkpoint=body.checkpoint, crew=body.crew)
-    notices = input_notices(await reading.definition(session, await reading.record(session, fork)), edits.inputs)
-    return _noticing(await run_reply(caller, fork, wait, is_new=is_new), notices)
+        new = await fork_once(session, run, fork, edits, checkpoint=body.checkpoint, crew=body.crew)
+    return _noticing(await run_reply(caller, fork, wait, is_new=new is not None), new.notices if new else ())
 
 
 def _new_id(caller: Caller, chosen: str | None, key: str | None) -> str:
@@ -64,8 +63,8 @@ def _new_id(caller: Caller, chosen: str | None, key: str | None) -> str:
     return checked_run_id(chosen or (key and run_id_for(caller.token.name, key)))
 
 
-def _noticing(reply: Response, notices: list[str]) -> Response:
-    for notice in notices:
+def _noticing(reply: Response, notices: Iterable[str]) -> Response:
+    for notice in first_notices(notices):
         reply.headers.append("Crewq-Notice", notice.encode("ascii", "backslashreplace").decode())
     return reply
 

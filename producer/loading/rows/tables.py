@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from crewq.figures import counted
+from crewq.runs.input_names import letters, nearest_input
 from crewq.text import one_line
-from producer.loading.rows.columns import Columns, letters, nearest_input
+from producer.loading.rows.columns import Columns
 from producer.loading.rows.findings import Findings
 
 # The header is looked for in this many lines.

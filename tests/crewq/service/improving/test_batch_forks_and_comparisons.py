@@ -74,6 +74,12 @@ def test_no_row_starts_if_a_later_one_cannot(fleet, client, model, name):
     assert [call.body["model"] for call in model.calls[2:]] == ["other"] * 2
 
 
+def test_a_misspelt_input_is_noticed_once(fleet, client, name, caplog):
+    client.run_each(crew_of(fleet, task("a", expected_output="{tone}")), [{"tone": "dry"}] * 2, id=name)
+    client.fork_batch(name, inputs={"tones": "warm"}, id=f"{name}x")
+    assert caplog.messages.count("the crew has no placeholder {tones}. Did you mean 'tone'?") == 1
+
+
 @pytest.mark.parametrize(("fixed", "significant"), [(5, False), (6, True)])
 def test_a_comparison_pairs_rows_and_a_reused_task_keeps_its_drafts(fleet, client, model, name, fixed, significant):
     model.on("not accepted", "good")

@@ -6,6 +6,7 @@ from crewq.errors import BadInput
 from crewq.service.runs import review_context
 from crewq.testing import Reply, ToolCall
 from tests.support import marker, output_of, task, until
+from tests.support.server import Server
 
 
 def waiting(flows, entry, inputs=None):
@@ -68,6 +69,13 @@ def test_a_fork_says_when_its_edit_comes_too_late_for_the_draft_under_review(flo
     flows.reply(review, "approve")
     plan = fork(review.run, "--dry-run")
     assert (plan.code, "Notice" in plan.stderr) == (0, False)
+
+
+def test_a_fork_over_http_says_so_too(flows):
+    run = waiting(flows, "Published").run
+    with Server(flows) as server:
+        forked = server.client.post(f"/v1/runs/{run}/fork?wait=60", json={"state": {"text": "New"}})
+    assert "returned before the edit" in forked.headers["Crewq-Notice"]
 
 
 def test_the_fork_of_a_batch_says_so_once(flows):
