@@ -44,7 +44,7 @@ def filled(server: Server) -> Server:
     if missing := [name for name in variables_read(server) if name not in os.environ]:
         raise McpFailure(f"needs {', '.join(missing)}, which the worker's environment lacks. Set it there")
     settings = tuple((name, fill(value)) for name, value in server.settings)
-    return replace(server, target=tuple(map(fill, server.target)), settings=settings)
+    return replace(server, target=tuple(map(fill, server.target)), settings=settings, declared_as=str(server))
 
 
 def secrets(server: Server) -> Iterator[str]:

@@ -19,11 +19,15 @@ class Server:
     settings: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     folder: str | None = None
     connect_seconds: float = field(default=30, compare=False)
+    # How it read before its variables were filled in. Any of their values may be a secret.
+    declared_as: str = field(default="", compare=False)
 
     def __str__(self) -> str:
-        """An address goes without the parts that may hold a key."""
-        if self.transport == "stdio":
-            return shlex.join(self.target)
+        return self.declared_as or (shlex.join(self.target) if self.transport == "stdio" else self.address)
+
+    @property
+    def address(self) -> str:
+        """Without the user and the query, which may hold a key."""
         parts = urlsplit(self.target[0])
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 

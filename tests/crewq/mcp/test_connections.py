@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from crewq.mcp.connections import Connections
+from crewq.mcp.declared import filled
 from crewq.mcp.server import McpFailure, NotSent, Result, Server
 from tests.support import until
 from tests.support.mcp_server import COMMAND, HttpTill
@@ -67,7 +68,7 @@ def test_server_that_restarts_is_found_again(till, connections, caplog):
     call(connections, till.server, "charge", amount=3).result()
     caplog.clear()
     with till.stopped():
-        # Streamable HTTP keeps no stream open between calls.
+        # Over streamable HTTP, the new server itself says that it does not know the session.
         if till.server.transport == "sse":
             until_the_end_is_noticed(caplog)
     call(connections, till.server, "charge", amount=4).result()
@@ -113,6 +114,14 @@ def test_one_process_serves_all_calls_is_replaced_and_is_ended(connections, capl
     connections.close()
     assert (len({first, second, third}), third.exists()) == (3, False)
     assert caplog.text.count("closed the connection") == 1
+
+
+def test_server_is_named_without_the_values_of_its_variables(connections, caplog, monkeypatch):
+    monkeypatch.setenv("PAT", "sesame")
+    server = filled(Server("stdio", (*STDIO.target, "--pat", "${PAT}")))
+    assert call(connections, server, "crash").exception()
+    until_the_end_is_noticed(caplog)
+    assert ("--pat '${PAT}'" in caplog.text, "sesame" in caplog.text) == (True, False)
 
 
 def test_idle_server_is_ended():

@@ -106,6 +106,7 @@ def test_later_tasks_server_is_refused_before_any_model_is_paid(shop):
         (Server("stdio", ("till", "--safe"), (("TILL", "${HOME}"),)), "--allow-mcp-env HOME"),
         (Server("sse", ("https://till.example/mcp?x=${HOME}",)), "--allow-mcp-env HOME"),
         (Server("sse", ("https://till.example/other?key=${TILL}",)), "--allow-endpoint https://till.example/other."),
+        (Server("sse", ("https://till.example/${TILL}/sse",)), "--allow-endpoint https://till.example/."),
         (Server("sse", ("https://till.example/mcp",), (("A", "${UNSET}"),)), "needs UNSET"),
     ],
 )

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
+from urllib.parse import urljoin
 
 from crewq.api.step import CURRENT_STEP
 from crewq.mcp import declared
@@ -45,8 +46,10 @@ class McpAccess:
             reached = declared.filled(server)
             require_sdk()
         self.redactor.learn(*declared.secrets(reached))
-        if reached.transport != "stdio" and not any(covers(allowed, str(reached)) for allowed in self.endpoints):
-            raise _refusal("endpoint_not_allowed", f"calls the MCP server {reached}", f"--allow-endpoint {reached}")
+        if reached.transport != "stdio" and not any(covers(allowed, reached.address) for allowed in self.endpoints):
+            # A path that a variable fills may hold a key.
+            endpoint = server.address if reached.address == server.address else urljoin(reached.address, "/")
+            raise _refusal("endpoint_not_allowed", f"calls the MCP server {server}", f"--allow-endpoint {endpoint}")
         return reached
 
     def open_for_code(self, fields: dict[str, Any], connect_seconds: float) -> BlockingClient:
