@@ -3,16 +3,16 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
 
 from crewq.errors import near_match
 from crewq.spec.definition import Definition
 from crewq.spec.placeholders import RUN_ID
+from crewq.text import one_line
 
 _IGNORED = re.compile("[\\s_\\-\u00ad\u200b-\u200f\u2010-\u2015\u2060\ufeff]")
 _ACCENT = re.compile("[\u0300-\u036f]")
 # Finding a near name is slow, and a request may bring any number.
-_MOST_LOOKED_AT = 100
+_MOST_MATCHED = 100
 
 
 def letters(name: str) -> str:
@@ -34,12 +34,12 @@ def nearest_input(name: str, inputs: Collection[str]) -> str | None:
 def unused_input_notices(definition: Definition, names: Iterable[str]) -> Iterator[str]:
     """A misspelt name would otherwise leave the crew's default in place, unnoticed."""
     known, entry = {*definition.usable_inputs, RUN_ID}, definition.crew.entry
-    for name in islice((name for name in names if name not in known), _MOST_LOOKED_AT):
-        match = nearest_input(name, definition.usable_inputs)
+    for count, name in enumerate(name for name in names if name not in known):
+        match = nearest_input(name, definition.usable_inputs) if count < _MOST_MATCHED else None
         hint = f" Did you mean '{match}'?" if match else ""
         if entry:
             if entry.other_inputs == "ignored":
-                yield f"the flow's state has no field {name}.{hint}"
+                yield one_line(f"the flow's state has no field {name}.{hint}")
         # The crew's code may read any input.
         elif match or not definition.code_roots:
-            yield f"the crew has no placeholder {{{name}}}.{hint}"
+            yield one_line(f"the crew has no placeholder {{{name}}}.{hint}")

@@ -23,4 +23,4 @@ def idempotency_conflicts(chosen_id: str | None = None) -> Iterator[None]:
 
 def first_notices(notices: Iterable[str]) -> list[str]:
     """As many as a reply carries, each on one line."""
-    return list(map(one_line, islice(notices, _MOST_NOTICES)))
+    return [one_line(notice, 300) for notice in islice(notices, _MOST_NOTICES)]

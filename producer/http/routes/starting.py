@@ -13,6 +13,7 @@ from crewq.runs.fork_reuse import Edits
 from crewq.runs.input_names import unused_input_notices
 from crewq.service import publishing
 from crewq.service.checkpoints.requested_forks import fork_once
+from crewq.service.runs import reading
 from crewq.service.runs.input_files import Upload, bad_file, checked_files
 from crewq.service.runs.submitting import checked_run_id, run_id_for
 from crewq.spec.options import Options
@@ -25,6 +26,8 @@ from producer.http.schemas.requests import File, IdempotencyKey, NewFork, NewRun
 
 router = guarded_router("/v1", "runs")
 
+# A proxy such as nginx has 4 kB for all the headers of a reply.
+_NOTICE_BYTES = 300
 _REPEAT: dict[int | str, dict[str, Any]] = {200: {"model": Run, "description": "A repeat found the first's run."}}
 
 
@@ -54,7 +57,9 @@ async def fork_run(
     edits = Edits(body.outputs or {}, body.inputs or {}, body.rerun or (), state=body.state or {})
     with idempotency_conflicts(body.id), tracing.under(caller.traceparent):
         new = await fork_once(session, run, fork, edits, checkpoint=body.checkpoint, crew=body.crew)
-    return _noticing(await run_reply(caller, fork, wait, is_new=new is not None), new.notices if new else ())
+    definition = await reading.definition(session, await reading.record(session, fork))
+    notices = new.notices if new else unused_input_notices(definition, edits.inputs)
+    return _noticing(await run_reply(caller, fork, wait, is_new=new is not None), notices)
 
 
 def _new_id(caller: Caller, chosen: str | None, key: str | None) -> str:
@@ -65,7 +70,8 @@ def _new_id(caller: Caller, chosen: str | None, key: str | None) -> str:
 
 def _noticing(reply: Response, notices: Iterable[str]) -> Response:
     for notice in first_notices(notices):
-        reply.headers.append("Crewq-Notice", notice.encode("ascii", "backslashreplace").decode())
+        escaped = notice.encode("ascii", "backslashreplace").decode()
+        reply.headers.append("Crewq-Notice", escaped[:_NOTICE_BYTES])
     return reply
 
 

@@ -48,8 +48,15 @@ def test_an_idempotency_key_starts_one_run_for_each_token(server, submit):
 def test_an_input_that_the_crew_does_not_use_is_noticed(server, submit):
     reply = submit(inputs={"topic": "tea", "t\u00f6pic\r\n": "rye"})
     assert reply.headers.get_list("Crewq-Notice") == ["the crew has no placeholder {t\\xf6pic }. Did you mean 'topic'?"]
-    fork = server.client.post(f"{reply.headers['Location']}/fork?wait=60", json={"inputs": {"topik": 1}, "rerun": None})
-    assert "{topik}" in fork.headers["Crewq-Notice"]
+    body = {"inputs": {"topik": 1}, "rerun": None, "id": f"{reply.json()['id']}-fork"}
+    for status in (201, 200):
+        fork = server.client.post(f"{reply.headers['Location']}/fork?wait=60", json=body)
+        assert (fork.status_code, "{topik}" in fork.headers["Crewq-Notice"]) == (status, True)
+
+
+def test_notices_fit_a_proxys_buffer_for_headers(submit):
+    reply = submit(inputs={"topic": "tea"} | {"\N{TEACUP WITHOUT HANDLE}" * (300 + it): 1 for it in range(9)})
+    assert [len(notice) for notice in reply.headers.get_list("Crewq-Notice")] == [300] * 5
 
 
 def test_a_file_reaches_the_model(server, submit):
