@@ -111,6 +111,8 @@ class Worker:
         # Or a task that this worker takes over from another would wait seconds for an import.
         if not self._settings.owner:
             await self._services.provider.load_what_every_call_needs()
+        if self._services.draining.is_set():
+            return 0
         await heartbeat.start()
         beating = asyncio.create_task(heartbeat.run())
         watching = asyncio.create_task(self._watch_code())
