@@ -179,19 +179,19 @@ def test_lone_surrogate_in_a_reply_is_replaced(fleet):
     assert result.task("a")["raw"] in ("left \ufffd right", "left ? right")
 
 
-def test_counters_label_each_guardrail_and_start_at_zero(fleet):
-    checks = fleet.project.module("""
+def test_counters_label_each_guardrail_and_start_at_zero(observed):
+    checks = observed.project.module("""
         def lenient(output):
             return True, output
     """)
-    judge(fleet, verdict())
-    fleet.model.on(marker("a"), "short", "long enough")
+    judge(observed, verdict())
+    observed.model.on(marker("a"), "short", "long enough")
     no_links = {"type": "regex", "pattern": "://", "forbid": True, "name": "no_links"}
     guardrails = [checks("lenient"), {"type": "words", "min": 2}, no_links, CRITERION]
-    fleet.project.crew(task("a", guardrails=guardrails), name="counted")
-    assert fleet.submit().code == 0
+    observed.project.crew(task("a", guardrails=guardrails), name="counted")
+    assert observed.submit().code == 0
 
-    (worker,) = fleet.workers
+    (worker,) = observed.workers
     until(lambda: worker.metric("crewq_runs_total", crew="counted", outcome="completed") == 1)
 
     def checks_of(guardrail):

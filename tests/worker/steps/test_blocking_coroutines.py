@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from tests.support.waiting import PATIENCE
 from worker.steps import user_loops
 from worker.steps.endings import Failed
 from worker.steps.user_code import UserCode, UserCodeError
@@ -12,9 +13,11 @@ from worker.steps.user_code import UserCode, UserCodeError
 
 @pytest.fixture
 def blocker(monkeypatch):
-    monkeypatch.setattr(user_loops, "_BLOCKED_SECONDS", 0.2)
+    """Until it begins, a loop whose thread is only short of CPU does not count as blocked."""
+    monkeypatch.setattr(user_loops, "_BLOCKED_SECONDS", PATIENCE)
 
     async def blocks():
+        user_loops._BLOCKED_SECONDS = 0.2
         blocks.began.set()
         blocks.may_end.wait()
 
@@ -45,7 +48,7 @@ def waiter_for(event):
     return waits
 
 
-async def test_a_call_starts_elsewhere_while_the_loop_is_blocked_and_the_log_names_the_blocker(blocker, caplog):
+async def test_a_call_starts_elsewhere_while_the_loop_is_blocked_and_the_log_names_it(blocker, caplog, monkeypatch):
     code = UserCode(600)
     shared = await code.run("tool first", None, own_loop)
     blocked = await start(code, "tool stuck", blocker, blocker.began)
@@ -53,6 +56,10 @@ async def test_a_call_starts_elsewhere_while_the_loop_is_blocked_and_the_log_nam
     assert ["tool stuck" in record.message for record in caplog.records] == [True]
     blocker.may_end.set()
     await blocked
+    # The loop counts as blocked until its next turn, which may come after the blocker's result.
+    await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(own_loop(), shared))
+    # Where the call starts is the point, so it must not be moved for being slow to start.
+    monkeypatch.setattr(user_loops, "_LOOK_SECONDS", PATIENCE)
     assert await code.run("tool quick", None, own_loop) is shared
 
 

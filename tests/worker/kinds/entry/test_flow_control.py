@@ -27,15 +27,18 @@ def checkpoints(flows, run):
 
 
 def test_cancelling_unwinds_every_branch_even_past_a_bare_except(flows, gate):
+    def effects():
+        return set((flows.project.root / "effects.log").read_text().split())
+
     flows.model.on(marker("second"), Reply("Late", hold=gate), "In time")
     run = started(flows, "Stubborn")
-    until(lambda: flows.calls("second"))
+    until(lambda: flows.calls("second") and "asleep" in effects())
     flows.runs.cancel(run)
-    until(lambda: {"swallowed", "woken"} <= set((flows.project.root / "effects.log").read_text().split()))
+    until(lambda: {"swallowed", "woken"} <= effects())
 
     flows.project.write("awake", "")
     assert flows.runs.resume(run).result == "In time"
-    assert sorted(flows.take_effects()) == ["first", "swallowed", "third", "woken", "woken"]
+    assert sorted(flows.take_effects()) == ["asleep", "asleep", "first", "swallowed", "third", "woken", "woken"]
 
 
 def test_a_budget_covers_the_calls_inside_and_cannot_be_caught(flows):

@@ -50,6 +50,7 @@ class Stubborn(Flow):
     @listen(first)
     async def sleeper(self):
         try:
+            note("asleep")
             await asyncio.sleep(0 if Path("awake").exists() else 600)  # noqa: ASYNC240
         finally:
             note("woken")
