@@ -63,14 +63,16 @@ class HttpTill:
     """Serves in a thread. `statuses` answer the next requests in the server's place."""
 
     def __init__(self, transport="streamable-http"):
-        self.seen, self.tokens, self.statuses, self.port = [], set(), [], 0
+        # As a program, this file cannot import its neighbours.
+        from tests.support.ports import unused_port
+
+        self.seen, self.tokens, self.statuses, self.port = [], set(), [], unused_port()
         self._transport = transport
 
     def __enter__(self):
         import uvicorn
 
         listener = socket.create_server(("127.0.0.1", self.port))
-        self.port = listener.getsockname()[1]
         is_sse = self._transport == "sse"
         self.url = f"http://127.0.0.1:{self.port}/{'sse' if is_sse else 'mcp'}"
         self._app = till(self.seen).sse_app() if is_sse else till(self.seen).streamable_http_app()

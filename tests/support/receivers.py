@@ -33,13 +33,15 @@ class Receiver:
     def __init__(self, *answers):
         self.answers, self.posts = list(answers or [204]), []
         self.closed = threading.Event()
-        receiver = self
+        receiver, in_turn = self, threading.Lock()
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                answer = receiver.answers.pop(0) if len(receiver.answers) > 1 else receiver.answers[0]
                 headers = {name.lower(): value for name, value in self.headers.items()}
-                receiver.posts.append(Post(self.path, headers, self.rfile.read(int(headers["content-length"]))))
+                post = Post(self.path, headers, self.rfile.read(int(headers["content-length"])))
+                with in_turn:
+                    answer = receiver.answers.pop(0) if len(receiver.answers) > 1 else receiver.answers[0]
+                    receiver.posts.append(post)
                 answer(self) if callable(answer) else self.answer(answer)
 
             def answer(self, status, **headers):
