@@ -90,6 +90,10 @@ class Tab:
         """Takes the next live update now."""
         self.page.evaluate("import(document.documentElement.dataset.root + 'static/live.js').then(it => it.refresh())")
 
+    def stop_polling(self):
+        """Until the next page, only `refresh` updates this one. It would load again on finding its subject deleted."""
+        self.page.evaluate("void Object.defineProperty(document, 'hidden', {value: true})")
+
     def allow(self, *failures):
         """Chromium logs each failed request as an error. Name those that the test causes: 409, or "ERR_"."""
         self._allowed += map(str, failures)

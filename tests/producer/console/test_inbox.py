@@ -171,6 +171,8 @@ def test_typed_text_outlives_a_reload_and_a_colleague_who_replies_first(tab, dra
     tab.press("Send feedback")
     tab.sees("Feedback sent.")
     assert drafts.replies(run)[-1] == ("feedback", "Be brief.", "operator")
+    # Or its next draft could take an answer that is meant for the next test.
+    drafts.waits(run)
 
 
 def test_a_reply_to_a_draft_that_has_changed_is_refused_and_kept_even_past_its_run(desktop, drafts, console):
@@ -188,6 +190,7 @@ def test_a_reply_to_a_draft_that_has_changed_is_refused_and_kept_even_past_its_r
 
     page.unroute_all()
     console.runs.cancel(run)
+    desktop.stop_polling()
     desktop.refresh()
     desktop.sees("The run was cancelled.")
     assert console.site.producer("delete", run).code == 0

@@ -87,6 +87,7 @@ def test_a_batch_shows_its_progress_and_is_cancelled_resumed_and_deleted(tab, co
     tab.press("Resume the rows")
     tab.sees("The rows that had stopped go on.")
     until(lambda: all(console.runs.state(f"{batch}-{row}").status == "completed" for row in (2, 3)))
+    tab.stop_polling()
     tab.refresh()
     tab.press("Delete")
     tab.press("Delete the batch")
