@@ -45,8 +45,12 @@ async def fire(rig, delivery):
     return await rig.fire(delivery.task, Delivery.run)
 
 
-async def seconds_to_retry(rig, delivery):
-    return (rig.timer(delivery.task, Delivery.run) - await rig.store.server.now()) / 1000
+async def assert_put_off(rig, delivery, failure, seconds):
+    """For those seconds and up to a fifth more, however long the call takes."""
+    before = await rig.store.server.now()
+    assert await rig.store.deliveries.fail(delivery, failure) == "failed"
+    after = await rig.store.server.now()
+    assert before + seconds * 1000 <= rig.timer(delivery.task, Delivery.run) <= after + seconds * 1200
 
 
 async def types_queued(rig):
@@ -96,9 +100,7 @@ async def test_a_namespace_with_no_webhook_stores_nothing_for_them(rig):
 async def test_delays_double_from_a_second_up_to_an_hour_under_one_id(rig, delivery):
     first = delivery.id
     for attempt in range(14):
-        assert await rig.store.deliveries.fail(delivery, REFUSED) == "failed"
-        least = min(2**attempt, 3600)
-        assert least - 1 <= await seconds_to_retry(rig, delivery) <= least * 1.2
+        await assert_put_off(rig, delivery, REFUSED, min(2**attempt, 3600))
         assert await claim(rig) == []
         assert (await fire(rig, delivery)).has_deliveries
         (delivery,) = await claim(rig)
@@ -106,8 +108,7 @@ async def test_delays_double_from_a_second_up_to_an_hour_under_one_id(rig, deliv
 
 
 async def test_a_receiver_may_ask_for_a_longer_delay(rig, delivery):
-    await rig.store.deliveries.fail(delivery, Failure("Busy", retry_after=600))
-    assert 590 < await seconds_to_retry(rig, delivery) <= 720
+    await assert_put_off(rig, delivery, Failure("Busy", retry_after=600), 600)
 
 
 async def test_after_a_day_it_is_given_up_until_someone_retries_it(rig, session, delivery):
