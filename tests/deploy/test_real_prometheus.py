@@ -78,9 +78,15 @@ def check_the_backlog_while_every_slot_is_held(prometheus):
     until(lambda: prometheus.values(trigger["metadata"]["query"]) == [len(KINDS)])
 
 
+def moment_with_every_gauge(prometheus):
+    """On a busy machine a scrape can time out, which takes its target's gauges away from the moment that it began."""
+    # No scrape that is still under way began as early as this.
+    (at,) = prometheus.values("min(timestamp(up))")
+    return prometheus.values("sum(up) == 3 and count(crewq_fleet_waiting_reviews) == 2", at) and at
+
+
 def check_that_every_query_has_data(prometheus):
-    # On a busy machine a scrape can time out, and leave a moment without gauges.
-    (at,) = until(lambda: prometheus.values("max(timestamp(up)) and count(crewq_fleet_waiting_reviews) == 2"))
+    at = until(lambda: moment_with_every_gauge(prometheus))
     expected = {"crew": ["notes"], "task": ["note"], "guardrail": ["llm_2", "no_bad"], "queue": ["default"]}
     for dashboard in DASHBOARDS.values():
         for variable in query_variables(dashboard):
