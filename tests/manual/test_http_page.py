@@ -2,7 +2,7 @@ import json
 import subprocess
 
 from tests.manual.pages import blocks
-from tests.support import marker, output_of, task
+from tests.support import marker, output_of, task, until
 from tests.support.commands import TIMEOUT
 from tests.support.ports import unused_port
 
@@ -23,4 +23,5 @@ def test_the_pages_commands_work_in_their_order_with_no_fleet(embedded):
     assert json.loads(fork)["parent"].startswith("order-17@")
     assert "brief-small" in published
     assert "legal" in tokens
-    assert any("Rye likes sand." in call.prompt for call in embedded.calls("draft"))
+    # The page does not wait for that run.
+    until(lambda: any("Rye likes sand." in call.prompt for call in embedded.calls("draft")))

@@ -12,11 +12,11 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from crewq.runs.filters import RunFilter
-from crewq.service.runs import control
+from crewq.service.runs import control, finding
 from crewq.service.server_settings import ServerSettings
 from producer.http.app import api_app
 from producer.http.schemas import replies
-from tests.support import marker, task
+from tests.support import marker, task, until
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
 DOCUMENT = api_app(None, ServerSettings()).openapi()
@@ -41,7 +41,9 @@ def waiting(server, crew):
     server.site.model.on(marker("ports"), '["Hull"]')
     run = server.client.post(f"/v1/crews/{crew}/runs?wait=60").json()["id"]
     yield run
-    # No run of these may reach into another test.
+    # No run of these may reach into another test, and cancelling one does not stop a call that is on its way.
+    moving = RunFilter(crew=crew, status="running")
+    until(lambda: not server.site.runs.in_session(lambda session: finding.runs(session, moving)).items)
     server.site.runs.in_session(lambda session: control.cancel_matching(session, RunFilter(crew=crew)))
 
 
