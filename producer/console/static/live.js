@@ -83,7 +83,8 @@ export async function refresh() {
   if (turn !== newest) return;
   if (awaitsRedis && response && response.status !== 503) return location.reload();
   if (response?.ok && html) update(html);
-  if (response?.status === 404 && isLive) return location.reload();
+  // A form under way may be what deleted the subject, and its answer says where to go.
+  if (response?.status === 404 && isLive && !document.querySelector("form[aria-busy]")) return location.reload();
   // A page that is slow to make asks less often.
   const pause = response?.ok ? Math.min(Math.max(PAUSE_MS, 5 * (performance.now() - began)), 15_000) : PAUSE_MS;
   timer = setTimeout(() => document.hidden || refresh(), pause);

@@ -87,8 +87,17 @@ def test_a_batch_shows_its_progress_and_is_cancelled_resumed_and_deleted(tab, co
     tab.press("Resume the rows")
     tab.sees("The rows that had stopped go on.")
     until(lambda: all(console.runs.state(f"{batch}-{row}").status == "completed" for row in (2, 3)))
-    tab.stop_polling()
     tab.refresh()
+
+    def answer_after_polls(route):
+        """A page that loaded again on finding the batch gone would lose this answer."""
+        answer = route.fetch()
+        for _ in range(3):
+            tab.refresh()
+        route.fulfill(response=answer)
+
+    tab.allow(404)
+    page.route("**/delete", answer_after_polls)
     tab.press("Delete")
     tab.press("Delete the batch")
     tab.sees(f"Deleted batch {batch} and its 4 runs.")
