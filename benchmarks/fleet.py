@@ -77,7 +77,7 @@ async def _fleet(module: str, workers: int, slots: int | None, model_env: Mappin
     isolate_environment()  # type: ignore[no-untyped-call]
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="crewq-benchmark-")))
-        redis = stack.enter_context(RedisServer(folder / "redis"))  # type: ignore[no-untyped-call]
+        redis = stack.enter_context(RedisServer(folder / "redis", fsync="everysec"))  # type: ignore[no-untyped-call]
         env = {**os.environ, **model_env, "CREWQ_REDIS_URL": redis.url, "CREWQ_PROJECT": str(folder)}
         settings = {"CREWQ_LOG_LEVEL": "warning"} | ({"CREWQ_CONCURRENCY": str(slots)} if slots else {})
         processes = [_start_worker(module, env | settings, stack) for _ in range(workers)]

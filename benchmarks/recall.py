@@ -93,7 +93,7 @@ async def search(options: Options) -> None:
         with (
             tempfile.TemporaryDirectory(prefix="crewq-benchmark-") as folder,
             ScriptedModel() as model,
-            RedisServer(Path(folder) / "redis") as redis,
+            RedisServer(Path(folder) / "redis", fsync="everysec") as redis,
             Site(Path(folder), model, redis) as site,
         ):
             model.otherwise("Done")

@@ -27,7 +27,7 @@ def fresh_site() -> Iterator[Site]:
     with (
         tempfile.TemporaryDirectory(prefix="crewq-benchmark-") as folder,
         ScriptedModel() as model,
-        RedisServer(Path(folder, "redis")) as redis,
+        RedisServer(Path(folder, "redis"), fsync="everysec") as redis,
         Site(Path(folder), model, redis) as site,
     ):
         yield site

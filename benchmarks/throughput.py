@@ -40,7 +40,10 @@ def measure_celery(options: Options) -> dict[str, Figures]:
     size = {"runs": options.scaled(200), "length": LENGTH, "timed_runs": options.scaled(TIMED_RUNS)}
     name, figures = f"Celery {version_of(PEERS_PYTHON, 'celery')} + Redis", {}
     for pool in ("prefork", "solo"):
-        with tempfile.TemporaryDirectory(prefix="crewq-benchmark-") as folder, RedisServer(Path(folder)) as redis:
+        with (
+            tempfile.TemporaryDirectory(prefix="crewq-benchmark-") as folder,
+            RedisServer(Path(folder), fsync="everysec") as redis,
+        ):
             env = {"CELERY_BROKER_URL": redis.url, "CELERY_RESULT_BACKEND": redis.url}
             figures[f"{name}, {pool} pool"] = Figures(**run_peer(PEERS_PYTHON, "celery_chains", env, pool=pool, **size))
     return figures

@@ -8,15 +8,18 @@ from tests.support.waiting import until
 
 
 class RedisServer:
-    """An append-only Redis. `start()` after `kill()` brings it back on the same port with the same data."""
+    """An append-only Redis. `start()` after `kill()` brings it back on the same port with the same data.
 
-    def __init__(self, folder, *options):
+    Under Redis's default, "everysec", a slow disk holds writes back, and a kill would lose some that were acknowledged.
+    """
+
+    def __init__(self, folder, *options, fsync="no"):
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.port = unused_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self.process = None
-        self._options = [str(option) for option in options]
+        self._options = [str(option) for option in (*options, "--appendfsync", fsync)]
 
     def __enter__(self):
         self.start()

@@ -8,8 +8,7 @@ from tests.chaos.fleet.waiting import until
 from tests.cluster.servers import redis_for_tests
 from tests.support import waiting
 
-# Redis writes its file before it replies, so a kill of the process alone loses nothing, even with no fsync.
-_OPTIONS = ("--appendfsync", "no", "--auto-aof-rewrite-min-size", "8mb", "--repl-diskless-sync-delay", 0)
+_OPTIONS = ("--auto-aof-rewrite-min-size", "8mb", "--repl-diskless-sync-delay", 0)
 
 
 class ManagedRedis:
