@@ -136,9 +136,9 @@ class _Connection:
             if not self.was_opened:
                 raise NotSent(str(self._failure), may_pass=self._failure.may_pass)
             return await self._answer(asyncio.ensure_future(send(self._session.result())), seconds)
-        except (NotSent, Broken):
-            self._is_retired = True
-            raise
+        except McpFailure as failure:
+            self._is_retired |= isinstance(failure, NotSent | Broken)
+            raise type(failure)(self._server.masked(str(failure)), may_pass=failure.may_pass) from None
         finally:
             self._requests -= 1
             if not self._requests:
@@ -195,7 +195,7 @@ def _logged_pipe(server: Server, last_lines: deque[str]) -> tuple[TextIO, thread
         with os.fdopen(reading, errors="replace") as lines:
             for line in filter(str.strip, iter(lambda: lines.readline(2000), "")):
                 last_lines.append(line.strip())
-                log.debug("The MCP server %s wrote: %s", server, line.strip())
+                log.debug("The MCP server %s wrote: %s", server, server.masked(line.strip()))
 
     (reader := threading.Thread(target=copy, name="mcp-stderr", daemon=True)).start()
     return os.fdopen(writing, "w"), reader

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
@@ -38,13 +39,13 @@ def variables_read(server: Server) -> list[str]:
 
 
 def filled(server: Server) -> Server:
-    def fill(text: str) -> str:
-        return VARIABLE.sub(lambda found: os.environ[found[1]].strip(), text)
-
     if missing := [name for name in variables_read(server) if name not in os.environ]:
         raise McpFailure(f"needs {', '.join(missing)}, which the worker's environment lacks. Set it there")
+    values = {name: os.environ[name].strip() for name in variables_read(server)}
+    fill = partial(VARIABLE.sub, lambda found: values[found[1]])
     settings = tuple((name, fill(value)) for name, value in server.settings)
-    return replace(server, target=tuple(map(fill, server.target)), settings=settings, declared_as=str(server))
+    target, variables = tuple(map(fill, server.target)), tuple(values.items())
+    return replace(server, target=target, settings=settings, declared_as=str(server), variables=variables)
 
 
 def secrets(server: Server) -> Iterator[str]:

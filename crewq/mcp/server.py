@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 from crewq.errors import CrewqError
 
 INSTALL = "Install it beside crewq, with: pip install 'mcp>=1.30,<3'"
+# A shorter value, such as a port or "true", would be found in unrelated words.
+_SHORTEST_MASKED = 8
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Server:
     connect_seconds: float = field(default=30, compare=False)
     # How it read before its variables were filled in. Any of their values may be a secret.
     declared_as: str = field(default="", compare=False)
+    variables: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
 
     def __str__(self) -> str:
         return self.declared_as or (shlex.join(self.target) if self.transport == "stdio" else self.address)
@@ -29,7 +32,14 @@ class Server:
     def address(self) -> str:
         """Without the user and the query, which may hold a key."""
         parts = urlsplit(self.target[0])
-        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".removeprefix("://")
+
+    def masked(self, text: str) -> str:
+        """With ${NAME} for each variable's value. A server's errors often repeat its arguments or its path."""
+        for name, value in sorted(self.variables, key=lambda it: -len(it[1])):
+            if len(value) >= _SHORTEST_MASKED:
+                text = text.replace(value, f"${{{name}}}")
+        return text
 
 
 class ListedTool(TypedDict):

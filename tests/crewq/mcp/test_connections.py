@@ -124,6 +124,19 @@ def test_server_is_named_without_the_values_of_its_variables(connections, caplog
     assert ("--pat '${PAT}'" in caplog.text, "sesame" in caplog.text) == (True, False)
 
 
+def test_value_that_a_server_repeats_in_its_error_is_masked(connections, caplog, monkeypatch):
+    caplog.set_level("DEBUG", "worker.mcp")
+    monkeypatch.setenv("PAT", "open-sesame")
+    server = filled(Server("stdio", ("sh", "-c", 'echo "No option $0" >&2', "${PAT}")))
+    assert str(connections.tools(server).exception()).endswith("It last wrote: No option ${PAT}")
+    assert ("wrote: No option ${PAT}" in caplog.text, "sesame" in caplog.text) == (True, False)
+
+
+def test_address_that_is_all_a_variable_is_named_so(monkeypatch):
+    monkeypatch.setenv("TILL", "https://till.example/sesame")
+    assert str(filled(Server("sse", ("${TILL}/sse",)))) == "${TILL}/sse"
+
+
 def test_idle_server_is_ended():
     process = process_of(Connections(idle_seconds=0.1))
     until(lambda: not process.exists())
