@@ -104,7 +104,7 @@ def plan_fork(parent: History, position: int, edits: Edits, definition: Definiti
         planner = _Planner(parent, position, edits, definition, record)
         decisions = {index: planner.decide(index) for index in definition.graph.in_order()}
         kept, notices = planner.events, []
-    notices = [*unused_input_notices(definition, edits.inputs), *notices]
+    notices += unused_input_notices(definition, edits.inputs)
     events = [replace(event, position=place) for place, event in enumerate(kept, 1)]
     # A limit that was raised on the parent stays raised, unless the crew is a new one.
     budget = definition.crew.budget.model_dump(exclude_none=True) if edits.definition else parent.budget

@@ -18,6 +18,7 @@ from crewq.service.runs.input_files import Upload, bad_file, checked_files
 from crewq.service.runs.submitting import checked_run_id, run_id_for
 from crewq.spec.options import Options
 from crewq.stored_files import StoredFile
+from crewq.text import one_line
 from producer.http.access import TAKES_FILES, Caller, Operator, guarded_router
 from producer.http.new_runs import first_notices, idempotency_conflicts
 from producer.http.run_replies import run_reply
@@ -57,9 +58,10 @@ async def fork_run(
     edits = Edits(body.outputs or {}, body.inputs or {}, body.rerun or (), state=body.state or {})
     with idempotency_conflicts(body.id), tracing.under(caller.traceparent):
         new = await fork_once(session, run, fork, edits, checkpoint=body.checkpoint, crew=body.crew)
+    if new:
+        return _noticing(await run_reply(caller, fork, wait, is_new=True), new.notices)
     definition = await reading.definition(session, await reading.record(session, fork))
-    notices = new.notices if new else unused_input_notices(definition, edits.inputs)
-    return _noticing(await run_reply(caller, fork, wait, is_new=new is not None), notices)
+    return _noticing(await run_reply(caller, fork, wait, is_new=False), unused_input_notices(definition, edits.inputs))
 
 
 def _new_id(caller: Caller, chosen: str | None, key: str | None) -> str:
@@ -71,7 +73,7 @@ def _new_id(caller: Caller, chosen: str | None, key: str | None) -> str:
 def _noticing(reply: Response, notices: Iterable[str]) -> Response:
     for notice in first_notices(notices):
         escaped = notice.encode("ascii", "backslashreplace").decode()
-        reply.headers.append("Crewq-Notice", escaped[:_NOTICE_BYTES])
+        reply.headers.append("Crewq-Notice", one_line(escaped, _NOTICE_BYTES - 2).replace("…", "..."))
     return reply
 
 

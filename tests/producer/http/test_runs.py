@@ -56,7 +56,7 @@ def test_an_input_that_the_crew_does_not_use_is_noticed(server, submit):
 
 def test_notices_fit_a_proxys_buffer_for_headers(submit):
     reply = submit(inputs={"topic": "tea"} | {"\N{TEACUP WITHOUT HANDLE}" * (300 + it): 1 for it in range(9)})
-    assert [len(notice) for notice in reply.headers.get_list("Crewq-Notice")] == [300] * 5
+    assert [(len(notice), notice[-3:]) for notice in reply.headers.get_list("Crewq-Notice")] == [(300, "...")] * 5
 
 
 def test_a_file_reaches_the_model(server, submit):
