@@ -39,9 +39,10 @@ def variables_read(server: Server) -> list[str]:
 
 
 def filled(server: Server) -> Server:
-    if missing := [name for name in variables_read(server) if name not in os.environ]:
+    names = variables_read(server)
+    if missing := [name for name in names if name not in os.environ]:
         raise McpFailure(f"needs {', '.join(missing)}, which the worker's environment lacks. Set it there")
-    values = {name: os.environ[name].strip() for name in variables_read(server)}
+    values = {name: os.environ[name].strip() for name in names}
     fill = partial(VARIABLE.sub, lambda found: values[found[1]])
     settings = tuple((name, fill(value)) for name, value in server.settings)
     target, variables = tuple(map(fill, server.target)), tuple(values.items())

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from itertools import islice
 
 from crewq.errors import BadInput
-from crewq.text import one_line
 
 _MOST_NOTICES = 5
 
@@ -22,5 +21,5 @@ def idempotency_conflicts(chosen_id: str | None = None) -> Iterator[None]:
 
 
 def first_notices(notices: Iterable[str]) -> list[str]:
-    """As many as a reply carries, each on one line."""
-    return [one_line(notice, 300) for notice in islice(notices, _MOST_NOTICES)]
+    """As many as a reply carries."""
+    return list(islice(notices, _MOST_NOTICES))
