@@ -169,7 +169,8 @@ async def test_user_that_may_touch_only_its_namespace(cluster, namespace):
 
 async def test_another_database_is_refused(cluster):
     # From version 9, a Valkey cluster may have more, and so answers as one server does.
-    with pytest.raises(RedisUnavailable, match=r"only database 0|no such database"):
+    may_have_more = bool(cluster.nodes[0].command("CONFIG GET", "cluster-databases"))
+    with pytest.raises(RedisUnavailable, match="no such database" if may_have_more else "only database 0"):
         await Store(Address(cluster.url.replace("/0", "/1"))).server.info()
 
 
